@@ -1,0 +1,1 @@
+"""Compiled loops: arrays and scalars in, with no validation and no I/O."""
