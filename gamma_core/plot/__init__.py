@@ -1,0 +1,1 @@
+"""One function a figure: each takes data and an optional Axes, and returns the Axes."""

@@ -1,0 +1,99 @@
+"""The look that every figure shares, and how a figure is laid out and saved."""
+
+import warnings
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+
+# Okabe and Ito's palette, which colour-blind readers can tell apart.
+BLUE, VERMILION, GREEN, ORANGE = "#0072b2", "#d55e00", "#009e73", "#e69f00"
+PURPLE, SKY, INK, GREY = "#cc79a7", "#56b4e9", "#1a1a1a", "#8c8c8c"
+COLORS = (BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY)
+
+DOTS_PER_INCH = 200
+
+_SETTINGS: dict[Any, Any] = {
+    "axes.labelsize": 8,
+    "axes.linewidth": 0.6,
+    "axes.prop_cycle": matplotlib.rcsetup.cycler(color=COLORS),
+    "axes.spines.right": False,
+    "axes.spines.top": False,
+    "axes.titlelocation": "left",
+    "axes.titlesize": 8,
+    "axes.titley": 1.0,  # A fixed height spares measuring every tick to place the title.
+    "font.size": 8,
+    "legend.fontsize": 7,
+    "legend.frameon": False,
+    "lines.linewidth": 1.2,
+    "pdf.fonttype": 42,  # Journals refuse the default, Type 3.
+    "xtick.labelsize": 7,
+    "xtick.major.size": 2.5,
+    "xtick.major.width": 0.6,
+    "ytick.labelsize": 7,
+    "ytick.major.size": 2.5,
+    "ytick.major.width": 0.6,
+}
+
+
+def paper_style() -> AbstractContextManager[None]:
+    """Matplotlib's settings for print, whatever the user's own: build figures inside it."""
+    defaults = {key: value for key, value in matplotlib.rcParamsDefault.items() if key != "backend"}
+    return matplotlib.rc_context(defaults | _SETTINGS)
+
+
+def plain(text: object, limit: int = 48) -> str:
+    """A user's text made safe for a label: one line, shortened, and never read as mathtext."""
+    line = "".join(letter if letter.isprintable() else " " for letter in str(text))
+    if len(line) > limit:
+        line = line[: limit - 1] + "…"
+    return line.replace("$", r"\$")
+
+
+def axes_or_new(ax: Axes | None) -> Axes:
+    """The given axes, or those of a new pyplot figure, which a notebook then shows."""
+    if ax is not None:
+        return ax
+    from matplotlib import pyplot
+
+    return pyplot.subplots(layout="constrained")[1]
+
+
+def panels(
+    rows: int = 1,
+    columns: int = 1,
+    size: tuple[float, float] = (2.8, 2.0),
+    gap: tuple[float, float] = (0.6, 0.65),
+    left: float = 0.6,
+    right: float = 0.15,
+    bottom: float = 0.45,
+    top: float = 0.28,
+) -> tuple[Figure, list[Axes]]:
+    """A figure and its axes, row by row. Each panel's size, the gaps and margins are in inches.
+
+    Fixed margins cost nothing, where an automatic layout draws the whole figure once more.
+    """
+    width = left + columns * size[0] + (columns - 1) * gap[0] + right
+    height = bottom + rows * size[1] + (rows - 1) * gap[1] + top
+    figure = Figure((width, height), dpi=DOTS_PER_INCH)
+    FigureCanvasAgg(figure)
+    for row in reversed(range(rows)):
+        for column in range(columns):
+            x, y = left + column * (size[0] + gap[0]), bottom + row * (size[1] + gap[1])
+            figure.add_axes((x / width, y / height, size[0] / width, size[1] / height))
+    return figure, list(figure.axes)
+
+
+def save(figure: Figure, folder: Path, name: str) -> list[Path]:
+    """Write `name`.png and `name`.pdf. The same figure always gives the same bytes."""
+    png, pdf = folder / f"{name}.png", folder / f"{name}.pdf"
+    with warnings.catch_warnings():
+        # A name in a script that the font lacks is drawn as boxes; the report's text has it whole.
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        figure.savefig(png, pil_kwargs={"compress_level": 3})
+        figure.savefig(pdf, dpi=DOTS_PER_INCH, metadata={"CreationDate": None})
+    return [png, pdf]

@@ -1,0 +1,1 @@
+"""What a finished sweep says: figures, claims, findings and the HTML report."""
