@@ -1,0 +1,108 @@
+"""A signal's training, validation and test parts, for each replicate."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gamma_core.datasets.signal import PER_ROW, Signal, Step, run_lengths
+from gamma_core.errors import InputError
+
+SPLITS = ("train", "validation", "test")
+FORMAT_VERSION = 1
+
+_GENERATED_FIFTHS = (0, 1, 3, 5)
+_RECORDED_FIFTHS = (0, 3, 4, 5)
+_SHORTEST_SERIES_TO_SPLIT = 300
+_GOLDEN_RATIO = (1 + 5**0.5) / 2
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """Generated data has one signal per replicate; recorded data has one for all."""
+
+    signals: tuple[Signal, ...]
+    temporal: bool = True
+    generated: bool = False
+
+    @property
+    def signal(self) -> Signal:
+        """All rows of replicate 0."""
+        return self.signals[0]
+
+    def part(self, split: str, replicate: int = 0) -> Signal:
+        """The "train", "validation" or "test" part."""
+        return self.signals[replicate if self.generated else 0].take(self.index(split, replicate))
+
+    def index(self, split: str, replicate: int = 0) -> NDArray[np.int64]:
+        """Where a part's samples are in the whole signal. Every row of a point cloud trains."""
+        position = SPLITS.index(split)
+        if not self.temporal:
+            return np.arange(len(self.signal) if split == "train" else 0)
+        fifths = _GENERATED_FIFTHS if self.generated else _RECORDED_FIFTHS
+        pieces = []
+        for start, length in self._stretches():
+            first, last = (start + length * n // 5 for n in fifths[position : position + 2])
+            if split == "train" and replicate and not self.generated:
+                # Four fifths of the part, at offsets that stay spread out as replicates are added.
+                spare = (last - first) // 5
+                offset = round(spare * (replicate * _GOLDEN_RATIO % 1))
+                first, last = first + offset, last - spare + offset
+            pieces.append(np.arange(first, last))
+        return np.concatenate(pieces)
+
+    def digest(self, replicate: int = 0, split: str | None = None) -> str:
+        """A hash of the numbers in one part, or else in all three. Names and times play no role."""
+        digest = hashlib.sha256(bytes([self.temporal]))
+        for name in (split,) if split else SPLITS:
+            part = self.part(name, replicate)
+            for array in (part.values, part.lengths) + (() if split else (part.state, part.labels)):
+                if array is not None:
+                    digest.update(repr(array.shape).encode())
+                    digest.update(array.tobytes())
+        return digest.hexdigest()[:32]
+
+    def save(self, path: str | Path) -> None:
+        """Write one npz file of plain arrays and JSON."""
+        arrays: dict[str, Any] = {
+            f"{number}.{name}": array
+            for number, signal in enumerate(self.signals)
+            for name in ("lengths", *PER_ROW)
+            if (array := getattr(signal, name)) is not None
+        }
+        texts = ("columns", "step", "series_names", "notes")
+        header = {
+            "version": FORMAT_VERSION,
+            "temporal": self.temporal,
+            "generated": self.generated,
+            "signals": [{name: getattr(s, name) for name in texts} for s in self.signals],
+        }
+        with Path(path).open("wb") as file:
+            np.savez(file, header=np.frombuffer(json.dumps(header).encode(), np.uint8), **arrays)
+
+    @classmethod
+    def load(cls, path: str | Path) -> "Dataset":
+        with np.load(path, allow_pickle=False) as stored:
+            header = json.loads(stored["header"].tobytes())
+            if header["version"] > FORMAT_VERSION:
+                raise InputError(f"{path} was written by a newer gamma-core: upgrade to read it")
+            signals = []
+            for number, texts in enumerate(header["signals"]):
+                step = texts.pop("step")
+                fields: dict[str, Any] = {name: tuple(words) for name, words in texts.items()}
+                for name in ("lengths", *PER_ROW):
+                    fields[name] = stored.get(f"{number}.{name}")
+                signals.append(Signal(step=Step(*step) if step else None, **fields))
+        return cls(tuple(signals), header["temporal"], header["generated"])
+
+    def _stretches(self) -> list[tuple[int, int]]:
+        """Each file or id is split in its own time, unless that would leave only scraps."""
+        if (series := self.signal.series) is not None:
+            lengths = run_lengths(np.diff(series) != 0)
+            if np.median(lengths) >= _SHORTEST_SERIES_TO_SPLIT:
+                return list(zip(np.cumsum(lengths) - lengths, lengths, strict=True))
+        return [(0, len(self.signal))]

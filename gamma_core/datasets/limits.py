@@ -1,0 +1,8 @@
+"""The largest inputs that are accepted, and the smallest that can be split."""
+
+MAX_FILE_BYTES = 2 * 10**9
+MAX_ROWS = 20_000_000
+MAX_CHANNELS = 256
+MAX_VALUES = 100_000_000  # rows × columns
+MAX_GENERATED_LENGTH = 1_000_000
+MIN_ROWS = 10
