@@ -1,0 +1,71 @@
+"""Distances from a query to every unit (equation 1 of the gamma paper), and the exact winner."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gamma_core.kernels.jit import inline
+from gamma_core.kernels.simd import (
+    Pointer,
+    Vector,
+    address,
+    difference,
+    fma,
+    full_like,
+    lane_numbers,
+    least,
+    load,
+    minimum,
+    store,
+    where,
+)
+from gamma_core.kernels.table import PANEL, panel_of, panels_for
+
+
+@inline
+def add_squared_gap(distance: Vector, target: float, values: Vector) -> Vector:
+    """One component's term of d = Σ α_k ‖C_k − c_k‖²; both sides already carry √α_k."""
+    gap = difference(target, values)
+    return fma(gap, gap, distance)
+
+
+@inline
+def panel_distances(table: NDArray[Any], panel: int, query: Pointer) -> Vector:
+    values = panel_of(table, panel)
+    distance = full_like(load(values, 0, PANEL), 0)
+    for c in range(table.shape[1]):
+        distance = add_squared_gap(distance, query[c], load(values, c * PANEL, PANEL))
+    return distance
+
+
+@inline
+def nearest(
+    table: NDArray[Any], n_units: int, query: Pointer, distances: Pointer
+) -> tuple[int, float]:
+    """The winner, lowest index on ties, and its d. Fills `distances`, padded to whole panels."""
+    for panel in range(panels_for(n_units)):
+        store(distances, panel * PANEL, panel_distances(table, panel, query))
+    return _lowest(distances, n_units)
+
+
+@inline
+def runner_up(distances: Pointer, n_units: int, winner: int) -> int:
+    """The second best unit, from the `distances` that `nearest` left; the winner if it is alone."""
+    address(distances, 0)[winner] = np.inf
+    unit = _lowest(distances, n_units)[0]
+    return unit if unit != winner else min(1, n_units - 1)  # every distance overflowed
+
+
+@inline
+def _lowest(distances: Pointer, n_units: int) -> tuple[int, float]:
+    # Unit numbers ride in float lanes, which hold them exactly up to 2²⁴.
+    units = lane_numbers(load(distances, 0, PANEL))
+    best, best_units = full_like(units, np.inf), units
+    for panel in range(panels_for(n_units)):
+        distance = load(distances, panel * PANEL, PANEL)
+        best_units = where(distance < best, units, best_units)
+        best = minimum(distance, best)
+        units = units + PANEL
+    lowest = least(best)
+    return int(least(where(best == lowest, best_units, np.inf))), lowest

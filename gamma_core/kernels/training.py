@@ -1,0 +1,161 @@
+"""The one training loop of the SOM and the neural gas, which differ only in their neighbourhood.
+
+A single pass over the units applies step n's update and measures step n + 1's distances. That
+needs step n + 1's context first, so the winner alone is also updated ahead, on the side.
+
+A unit's rank is decided on a key: its distance's bits with the lowest ones replaced by its index.
+One integer minimum then gives the winner, with the lowest index on ties.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gamma_core.kernels.jit import inline
+from gamma_core.kernels.memory import Memory, build_query
+from gamma_core.kernels.schedule import Stage, anneal, fill_falloff
+from gamma_core.kernels.search import add_squared_gap, panel_distances
+from gamma_core.kernels.shuffle import shuffle
+from gamma_core.kernels.simd import (
+    Pointer,
+    Vector,
+    address,
+    lane_numbers,
+    least,
+    load,
+    minimum,
+    reinterpret,
+    splat,
+    store,
+)
+from gamma_core.kernels.table import PANEL, moved, panel_of, unit_of
+
+NO_KEY = np.uint32(0xFFFFFFFF)
+
+
+class Lessons(NamedTuple):
+    samples: NDArray[np.float32]  # (time, channel), centred, so a sequence starts from zero taps
+    opens: NDArray[np.bool_]  # whether each sample starts a sequence
+    visits: NDArray[np.int32]  # the order of presentation, with one spare entry
+    shuffles: bool
+    shuffle_state: NDArray[np.uint64]
+
+
+class Net(NamedTuple):
+    table: NDArray[np.float32]
+    n_units: int
+    index_mask: np.uint32  # the bits of a key that hold the unit
+    falloff: NDArray[np.float32]  # h at each grid distance or rank
+    taps: NDArray[np.float32]  # room for two queries and the winner
+
+
+class Update(NamedTuple):
+    """What the current step moves units towards, and how fast."""
+
+    query: Pointer
+    channels: int
+    weight_rate: np.float32
+    context_rate: np.float32
+
+
+@inline
+def train_epochs(
+    net: Net,
+    memory: Memory,
+    lessons: Lessons,
+    stage: Stage,
+    epochs: tuple[int, int],
+    hood: Any,
+    resize: Callable[..., None],
+    remember: Callable[..., None],
+    gather: Callable[..., tuple[int, int]],
+    pull: Callable[..., Vector],
+) -> None:
+    """Run a range of a stage's epochs. The neighbourhood `hood` comes with four functions.
+
+    `resize` hears of a new falloff, and `remember` of each panel's keys. `gather` moves the
+    winner's neighbours itself or returns the range of panels to move, for which `pull` gives h.
+    """
+    table, length, components = net.table, len(lessons.samples), net.table.shape[1]
+    query, following = address(net.taps, 0), address(net.taps, components)
+    previous = address(net.taps, 2 * components)
+    visits = address(lessons.visits, 0)
+    reach, weight_rate, context_rate = 0, np.float32(0), np.float32(0)
+    held_until = 0
+    for epoch in range(epochs[0], epochs[1]):
+        if lessons.shuffles:
+            shuffle(lessons.visits[:length], lessons.shuffle_state)
+        winner = 0
+        for n in range(-1, length):  # step −1 only finds the first winner
+            step = epoch * length + n
+            if step >= held_until:
+                held_until = step - step % stage.hold + stage.hold
+                progress = (held_until - (stage.hold + 1) / 2) / stage.steps
+                weight_rate = np.float32(anneal(stage.weight_rate, progress))
+                context_rate = np.float32(anneal(stage.context_rate, progress))
+                reach = fill_falloff(net.falloff, anneal(stage.width, progress))
+                resize(hood, net, reach)
+            update = Update(query, memory.channels, weight_rate, context_rate)
+
+            row = visits[n + 1]
+            if components > memory.channels:
+                if n < 0 or address(lessons.opens, row)[0]:
+                    for c in range(components):
+                        previous[c] = 0
+                else:
+                    _move(update, components, unit_of(table, winner), np.float32(1), previous, 1)
+            build_query(memory, address(lessons.samples, row * memory.channels), previous, following)
+
+            first, last = 0, 0
+            if n >= 0 and reach == 1:
+                nudge(net, update, winner, np.float32(1))
+            elif n >= 0:
+                first, last = gather(hood, net, update, winner, reach)
+
+            best = splat(NO_KEY, PANEL)
+            units = lane_numbers(best)
+            for panel in range(len(table)):
+                if first <= panel < last:
+                    distance = _move_panel(table, panel, update, pull(hood, winner, panel), following)
+                else:
+                    distance = panel_distances(table, panel, following)
+                keys = reinterpret(distance, np.uint32) & ~net.index_mask | units
+                remember(hood, panel, keys)
+                best, units = minimum(keys, best), units + PANEL
+            winner = np.int64(least(best) & net.index_mask)
+            query, following = following, query
+
+
+@inline
+def nudge(net: Net, update: Update, unit: int, pull: np.float32) -> None:
+    """Move one unit, for steps that move too few to be worth a pass over the panels."""
+    values = unit_of(net.table, unit)
+    _move(update, net.table.shape[1], values, pull, values, PANEL)
+
+
+@inline
+def _move(
+    update: Update, components: int, values: Pointer, pull: np.float32, out: Pointer, stride: int
+) -> None:
+    for c in range(components):
+        rate = update.weight_rate if c < update.channels else update.context_rate
+        out[c * stride] = moved(values[c * PANEL], update.query[c], pull * rate)
+
+
+@inline
+def _move_panel(
+    table: NDArray[np.float32], panel: int, update: Update, pull: Vector, following: Pointer
+) -> Vector:
+    """Move a panel's units, and return their distances to the following query."""
+    values = panel_of(table, panel)
+    distance = splat(np.float32(0), PANEL)
+    step, begin = pull * update.weight_rate, 0
+    for end in (update.channels, table.shape[1]):
+        for c in range(begin, end):
+            value = moved(load(values, c * PANEL, PANEL), update.query[c], step)
+            store(values, c * PANEL, value)
+            distance = add_squared_gap(distance, following[c], value)
+        step, begin = pull * update.context_rate, end
+    return distance
