@@ -1,0 +1,1 @@
+"""Measures of a trained network. They take arrays, and never see a model."""

@@ -1,0 +1,130 @@
+"""How much the winner says about the signal's past and future.
+
+The first `max_lag` steps of each sequence are left out, and nothing reaches across sequences.
+Several channels are pooled as a root mean square, in the units given.
+"""
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gamma_core.errors import InputError
+from gamma_core.kernels.tables import residual_sums, unit_moments
+from gamma_core.metrics.inputs import as_count, as_series, as_starts, as_units, labelled
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+
+class Encoded(NamedTuple):
+    """A series, the trend that its model removed, and its winners, as the kernels take them."""
+
+    x: np.ndarray
+    baseline: np.ndarray
+    winners: np.ndarray
+    starts: np.ndarray
+
+
+class OffsetTable:
+    """Each unit's mean of x(n + offset) over the training steps n that it wins.
+
+    A unit that won none takes the mean over all units. Offsets with no steps give NaN errors.
+    """
+
+    def __init__(self, train: Encoded, offsets: np.ndarray, n_units: int, skip: int) -> None:
+        self._offsets, self._skip = offsets, skip
+        self._counts, means, spreads = unit_moments(*train, offsets, n_units, skip)
+        self._means = np.ascontiguousarray(means.transpose(0, 2, 1))
+        self._variances = (spreads**2).mean(axis=2)
+
+    @np.errstate(invalid="ignore")
+    def mean_spread(self) -> np.ndarray:
+        """The standard deviation at each offset, averaged over the units that win at all."""
+        used = self._counts > 0
+        return (np.sqrt(self._variances) * used).sum(axis=0) / used.sum(axis=0)
+
+    @np.errstate(invalid="ignore")
+    def training_error(self) -> np.ndarray:
+        """`error` on the training data, without another pass over it."""
+        return np.sqrt((self._variances * self._counts).sum(axis=0) / self._counts.sum(axis=0))
+
+    @np.errstate(invalid="ignore")
+    def error(self, data: Encoded) -> np.ndarray:
+        """The RMS error at each offset of predicting `data` by its winners' means."""
+        counts, _, squares = residual_sums(*data, self._offsets, self._means, self._skip)
+        return np.sqrt(squares.sum(axis=0).mean(axis=0) / counts.sum(axis=0))
+
+
+def temporal_quantization_error(
+    x: ArrayLike, winners: ArrayLike, max_lag: int = 30, *, lengths: ArrayLike | None = None
+) -> "xr.DataArray":
+    """The gamma paper's TQE, over lag 0..max_lag.
+
+    The population standard deviation of x(n − lag) over the steps that a unit wins, averaged over
+    the units that win at all. A unit with one hit scores 0, so TQE rewards overfitting: report it,
+    but choose models by `recall_error` or `forecast_error`.
+    """
+    lags = np.arange(as_count(max_lag, "max_lag", 0) + 1)
+    data = _encoded(x, winners, lengths, max_lag)
+    table = OffsetTable(data, -lags, int(data.winners.max()) + 1, int(max_lag))
+    return labelled(table.mean_spread(), "tqe", "lag", lags)
+
+
+def recall_error(
+    x_train: ArrayLike,
+    winners_train: ArrayLike,
+    x: ArrayLike,
+    winners: ArrayLike,
+    max_lag: int = 30,
+    *,
+    lengths_train: ArrayLike | None = None,
+    lengths: ArrayLike | None = None,
+) -> "xr.DataArray":
+    """The RMS error of recalling x(n − lag) by the winner's training mean, over lag 0..max_lag."""
+    lags = np.arange(as_count(max_lag, "max_lag", 0) + 1)
+    train = _encoded(x_train, winners_train, lengths_train, max_lag, "_train")
+    error = _held_out_error(train, _encoded(x, winners, lengths, max_lag), -lags, max_lag)
+    return labelled(error, "recall_error", "lag", lags)
+
+
+def forecast_error(
+    x_train: ArrayLike,
+    winners_train: ArrayLike,
+    x: ArrayLike,
+    winners: ArrayLike,
+    max_lead: int = 10,
+    *,
+    max_lag: int = 30,
+    lengths_train: ArrayLike | None = None,
+    lengths: ArrayLike | None = None,
+) -> "xr.DataArray":
+    """The RMS error of predicting x(n + lead) by the winner's training mean, over lead 1..max_lead.
+
+    `max_lag` is only the number of steps left out while each sequence's context fills.
+    """
+    leads = np.arange(1, as_count(max_lead, "max_lead", 1) + 1)
+    needed = as_count(max_lag, "max_lag", 0) + max_lead
+    train = _encoded(x_train, winners_train, lengths_train, needed, "_train")
+    error = _held_out_error(train, _encoded(x, winners, lengths, needed), leads, max_lag)
+    return labelled(error, "forecast_error", "lead", leads)
+
+
+def _held_out_error(train: Encoded, data: Encoded, offsets: np.ndarray, skip: int) -> np.ndarray:
+    if train.x.shape[1] != data.x.shape[1]:
+        raise InputError(f"x_train has {train.x.shape[1]} channels, but x has {data.x.shape[1]}")
+    n_units = int(max(train.winners.max(), data.winners.max())) + 1
+    return OffsetTable(train, offsets, n_units, int(skip)).error(data)
+
+
+def _encoded(
+    x: ArrayLike, winners: ArrayLike, lengths: ArrayLike | None, needed: int, suffix: str = ""
+) -> Encoded:
+    x = as_series(x, f"x{suffix}")
+    starts = as_starts(lengths, len(x))
+    if (longest := np.diff(starts).max()) <= needed:
+        raise InputError(
+            f"x{suffix} needs a sequence of over {needed} rows, but its longest has {longest}:"
+            " lower max_lag"
+        )
+    return Encoded(x, np.zeros_like(x), as_units(winners, f"winners{suffix}", steps=len(x)), starts)

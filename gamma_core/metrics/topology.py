@@ -1,0 +1,108 @@
+"""Whether units that are neighbours in the data are neighbours in the map, and the reverse.
+
+An adjacency is a square matrix, dense or sparse, whose non-zero entries are undirected edges.
+"""
+
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+
+from gamma_core.errors import InputError
+from gamma_core.kernels.graphs import hop_distances, join
+from gamma_core.metrics.inputs import as_count, as_units, labelled
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+
+class Graph(NamedTuple):
+    """Compressed sparse rows, without the cost of scipy's constructor."""
+
+    indptr: np.ndarray
+    indices: np.ndarray
+    counts: np.ndarray
+
+    @property
+    def n_units(self) -> int:
+        return len(self.indptr) - 1
+
+    def hops(self, pairs: "Graph") -> np.ndarray:
+        """This graph's distance across each edge of `pairs`; `n_units` stands for infinity."""
+        return hop_distances(self.indptr, self.indices, pairs.indptr, pairs.indices)
+
+
+class Preservation(NamedTuple):
+    phi: np.ndarray
+    """Φ(k) for k = −(N − 1)..N − 1."""
+    error: float
+
+
+def topographic_function(
+    adjacency: Any, winners: ArrayLike, runners_up: ArrayLike, near: Any = None
+) -> "xr.DataArray":
+    """Villmann's Φ(k) for k = −(N − 1)..N − 1: zero everywhere for a perfect map of N units.
+
+    D_A is hop distance in `adjacency`, and D_M in the graph that joins each sample's winner and
+    runner-up. Over ordered pairs, Φ(k) = #{D_M = 1, D_A > k}/N, Φ(−k) = #{D_A = 1, D_M > k}/N and
+    Φ(0) = Φ(1) + Φ(−1). `near` replaces `adjacency` for k > 0: on a grid, the eight neighbours.
+    """
+    phi = preservation(adjacency, winners, runners_up, near).phi
+    return labelled(phi, "phi", "k", np.arange(len(phi)) - len(phi) // 2)
+
+
+def topographic_error(adjacency: Any, winners: ArrayLike, runners_up: ArrayLike) -> float:
+    """The share of samples whose two best units are not adjacent."""
+    output = _output_graph(adjacency)
+    induced = _induced_graph(winners, runners_up, output.n_units)
+    return _error(induced, output.hops(induced))
+
+
+def conn(winners: ArrayLike, runners_up: ArrayLike, n_units: int) -> sparse.csr_array:
+    """CONN = CADJ + CADJᵀ, where CADJ(i, j) counts the samples with winner i and runner-up j."""
+    indptr, indices, counts = _induced_graph(winners, runners_up, as_count(n_units, "n_units", 1))
+    return sparse.csr_array((counts, indices, indptr), shape=(n_units, n_units)).sorted_indices()
+
+
+def preservation(
+    adjacency: Any, winners: ArrayLike, runners_up: ArrayLike, near: Any = None
+) -> Preservation:
+    """Φ and the topographic error together, as plain numbers, in memory linear in the edges."""
+    output = _output_graph(adjacency)
+    n_units = output.n_units
+    induced = _induced_graph(winners, runners_up, n_units)
+    hops = near_hops = output.hops(induced)
+    if near is not None:
+        if np.shape(near) != (n_units, n_units):
+            raise InputError(f"near has shape {np.shape(near)}, but there are {n_units} units")
+        near_hops = _output_graph(near).hops(induced)
+
+    def beyond(distances: np.ndarray) -> np.ndarray:
+        """#{distance > k}/N for k = 1..N − 1."""
+        within = np.bincount(distances, minlength=n_units).cumsum()
+        return (len(distances) - within[1:n_units]) / n_units
+
+    positive, negative = beyond(near_hops), beyond(induced.hops(output))
+    centre = positive[:1].sum() + negative[:1].sum()
+    return Preservation(np.concatenate((negative[::-1], [centre], positive)), _error(induced, hops))
+
+
+def _error(induced: Graph, hops: np.ndarray) -> float:
+    return float(induced.counts[hops > 1].sum() / max(induced.counts.sum(), 1))
+
+
+def _induced_graph(winners: ArrayLike, runners_up: ArrayLike, n_units: int) -> Graph:
+    winners = as_units(winners, "winners", n_units=n_units)
+    runners_up = as_units(runners_up, "runners_up", steps=len(winners), n_units=n_units)
+    return Graph(*join(winners, runners_up, n_units))
+
+
+def _output_graph(adjacency: Any) -> Graph:
+    shape = np.shape(adjacency)
+    if len(shape) != 2 or shape[0] != shape[1]:
+        raise InputError(f"an adjacency must be a square matrix, not of shape {shape}")
+    matrix = adjacency.tocsr() if sparse.issparse(adjacency) else sparse.csr_array(adjacency)
+    rows = np.arange(shape[0], dtype=np.int64).repeat(np.diff(matrix.indptr))
+    edge = matrix.data != 0
+    return Graph(*join(rows[edge], matrix.indices[edge].astype(np.int64), shape[0]))
