@@ -1,0 +1,127 @@
+"""Workers on this machine, over loopback, with TLS to keep the machine's other users out.
+
+They are forked from a server that imports the heavy modules once, while the driver imports Dask,
+so they start and restart at once. Dask's nannies would import everything in each, afterwards.
+"""
+
+import asyncio
+import logging
+import multiprocessing
+import os
+import signal
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from multiprocessing import connection, forkserver
+from multiprocessing.process import BaseProcess
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from gamma_core.errors import InputError
+from gamma_core.sweep.cluster.pool import DASK_CONFIG, HTTP_ADDRESS, Pool, own_scheduler
+from gamma_core.sweep.cluster.remote import ONE_THREAD
+
+if TYPE_CHECKING:
+    from distributed import Security
+
+_LOOPBACK = "127.0.0.1"  # always spelled out: left to itself, Dask probes an outside address
+_FALSE_STARTS = 3
+
+
+@dataclass
+class LocalPool(Pool):
+    size: int
+    scratch: Path
+    processes: dict[str, BaseProcess] = field(default_factory=dict)
+    seen: set[str] = field(default_factory=set)
+
+    def tend(self, connected: set[str], wanted: int) -> None:
+        self.seen |= connected
+        alive = {name for name, process in self.processes.items() if process.is_alive()}
+        false_starts = self.processes.keys() - alive - self.seen
+        if len(false_starts) > len(self.seen) + _FALSE_STARTS * self.size:
+            raise InputError("cluster: local workers end as soon as they start; see above for why")
+        for _ in range(min(self.size, wanted) - len(alive)):
+            name = f"worker-{len(self.processes)}"
+            process = multiprocessing.get_context("forkserver").Process(
+                target=_serve,
+                args=(self.client.scheduler.address, self.client.security, name, self.scratch),
+                daemon=True,
+            )
+            process.start()
+            self.processes[name] = process
+
+    def awaited(self) -> str:
+        return "the local workers to start"
+
+    def cause_of_loss(self, name: str) -> str:
+        process = self.processes[name]
+        process.kill()  # in case it only stopped answering
+        process.join()
+        code = process.exitcode or 0
+        if code == -signal.SIGKILL:
+            return "its worker was killed by SIGKILL, perhaps for want of memory"
+        if code < 0:
+            return f"its worker was killed by {signal.Signals(-code).name}"
+        return f"its worker died with exit status {code}"
+
+
+@contextmanager
+def local_pool(size: int, modules: Sequence[str], scratch: Path) -> Iterator[Pool]:
+    _start_fork_server(modules)
+    from distributed import Security
+
+    with own_scheduler(Security.temporary(), host=_LOOPBACK) as client:
+        pool = LocalPool(client, size, scratch)
+        try:
+            yield pool
+        finally:  # packs appear whole or not at all, so there is nothing to wind down
+            for process in pool.processes.values():
+                process.kill()
+            for process in pool.processes.values():
+                process.join()
+
+
+def _start_fork_server(modules: Sequence[str]) -> None:
+    environment = os.environ.copy()
+    os.environ.update(ONE_THREAD)
+    # Ctrl-C is the driver's to handle. The server and its workers inherit this.
+    interrupt = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    try:
+        multiprocessing.set_forkserver_preload([__name__, "distributed", *modules])
+        forkserver.ensure_running()
+    finally:
+        signal.signal(signal.SIGINT, interrupt)
+        os.environ.clear()
+        os.environ.update(environment)
+
+
+def _serve(scheduler: str, security: "Security", name: str, scratch: Path) -> None:
+    import dask
+    from distributed import Worker
+
+    async def serve() -> None:
+        async with Worker(
+            scheduler,
+            name=name,
+            security=security,
+            host=_LOOPBACK,
+            dashboard_address=HTTP_ADDRESS,
+            local_directory=str(scratch),
+            nthreads=1,
+            memory_limit=0,  # near a limit Dask pauses a worker, which here would be for ever
+        ) as worker:
+            await worker.finished()
+
+    threading.Thread(target=_exit_with_driver, daemon=True).start()
+    logging.getLogger("distributed").setLevel(logging.CRITICAL)
+    dask.config.set(DASK_CONFIG)
+    asyncio.run(serve())
+
+
+def _exit_with_driver() -> None:
+    driver = multiprocessing.parent_process()
+    assert driver is not None
+    connection.wait([driver.sentinel])
+    os._exit(1)

@@ -1,0 +1,52 @@
+"""Named arrays as bytes. An `.npz` file would cost more to write and read than a small cell."""
+
+import json
+import math
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import numpy as np
+
+Record = dict[str, "np.ndarray"]
+
+_WORD = 8  # every part is padded to this, so that decoded arrays are aligned
+
+
+def encode(record: Record) -> bytes:
+    """The size of a JSON layout, that layout, and each array's bytes in C order."""
+    for name, array in record.items():
+        if array.dtype.kind in "OVT":
+            raise TypeError(f"{name} has dtype {array.dtype}, which is not plain data")
+    layout = json.dumps([(name, a.dtype.str, a.shape) for name, a in record.items()]).encode()
+    parts = [len(layout).to_bytes(_WORD, "little"), layout, *(a.tobytes() for a in record.values())]
+    return b"".join(part.ljust(_padded(len(part)), b"\0") for part in parts)
+
+
+def decode(blob: bytearray) -> Record:
+    """The inverse of `encode`. The arrays are writable views of `blob`."""
+    import numpy as np  # a run with nothing to do lists keys, and should not wait for numpy
+
+    size = int.from_bytes(blob[:_WORD], "little")
+    return {
+        name: np.ndarray(shape, dtype, blob, offset)
+        for name, shape, dtype, offset in _fields(bytes(blob[_WORD : _WORD + size]))
+    }
+
+
+@lru_cache(maxsize=1024)
+def _fields(layout: bytes) -> list[tuple[str, list[int], Any, int]]:
+    import numpy as np
+
+    fields, offset = [], _WORD + _padded(len(layout))
+    for name, code, shape in json.loads(layout):
+        dtype = np.dtype(code)
+        if dtype.hasobject:
+            raise TypeError(f"{name} has dtype {dtype}, which is not plain data")
+        fields.append((name, shape, dtype, offset))
+        offset += _padded(math.prod(shape) * dtype.itemsize)
+    return fields
+
+
+def _padded(size: int) -> int:
+    return size + -size % _WORD
