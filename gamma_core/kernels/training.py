@@ -30,16 +30,15 @@ from gamma_core.kernels.simd import (
     splat,
     store,
 )
-from gamma_core.kernels.table import PANEL, moved, panel_of, unit_of
+from gamma_core.kernels.table import PANEL, moved, panel_of, to_table, unit_of
 
 NO_KEY = np.uint32(0xFFFFFFFF)
 
 
 class Lessons(NamedTuple):
     samples: NDArray[np.float32]  # (time, channel), centred, so a sequence starts from zero taps
-    opens: NDArray[np.bool_]  # whether each sample starts a sequence
+    opens: NDArray[np.uint8]  # 1 where a sample starts a sequence
     visits: NDArray[np.int32]  # the order of presentation, with one spare entry
-    shuffles: bool
     shuffle_state: NDArray[np.uint64]
 
 
@@ -58,6 +57,22 @@ class Update(NamedTuple):
     channels: int
     weight_rate: np.float32
     context_rate: np.float32
+
+
+def make_lessons(
+    samples: NDArray[np.float32], starts: NDArray[np.int64], state: NDArray[np.uint64]
+) -> Lessons:
+    opens = np.zeros(len(samples), np.uint8)
+    opens[starts[:-1]] = 1
+    visits = np.arange(len(samples) + 1, dtype=np.int32) % len(samples)
+    return Lessons(samples, opens, visits, state)
+
+
+def make_net(units: NDArray[np.float32]) -> Net:
+    table = to_table(units, np.float32)
+    index_mask = np.uint32(2 ** (len(table) * PANEL - 1).bit_length() - 1)
+    falloff, taps = np.zeros(len(units), np.float32), np.zeros(3 * units.shape[1], np.float32)
+    return Net(table, len(units), index_mask, falloff, taps)
 
 
 @inline
@@ -85,7 +100,7 @@ def train_epochs(
     reach, weight_rate, context_rate = 0, np.float32(0), np.float32(0)
     held_until = 0
     for epoch in range(epochs[0], epochs[1]):
-        if lessons.shuffles:
+        if components == memory.channels:  # without context, the order of samples is free
             shuffle(lessons.visits[:length], lessons.shuffle_state)
         winner = 0
         for n in range(-1, length):  # step −1 only finds the first winner
@@ -106,7 +121,9 @@ def train_epochs(
                         previous[c] = 0
                 else:
                     _move(update, components, unit_of(table, winner), np.float32(1), previous, 1)
-            build_query(memory, address(lessons.samples, row * memory.channels), previous, following)
+            build_query(
+                memory, address(lessons.samples, row * memory.channels), previous, following
+            )
 
             first, last = 0, 0
             if n >= 0 and reach == 1:
@@ -118,7 +135,9 @@ def train_epochs(
             units = lane_numbers(best)
             for panel in range(len(table)):
                 if first <= panel < last:
-                    distance = _move_panel(table, panel, update, pull(hood, winner, panel), following)
+                    distance = _move_panel(
+                        table, panel, update, pull(hood, winner, panel), following
+                    )
                 else:
                     distance = panel_distances(table, panel, following)
                 keys = reinterpret(distance, np.uint32) & ~net.index_mask | units

@@ -1,0 +1,158 @@
+"""What every model's `fit` shares: checks, scaling, and the kinds of context."""
+
+import math
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from gamma_core.errors import InputError
+from gamma_core.kernels.linear import product
+from gamma_core.models.conditioning import Conditioner, whole_blocks
+from gamma_core.models.contexts import context_of, filtered_taps, fit_metric, memory_of, to_space
+from gamma_core.models.inputs import Floats, Integers, Series, as_series, as_units
+from gamma_core.models.readouts import Readouts
+
+MAX_COMPONENTS = 100_000
+MAX_METRIC_COMPONENTS = 2_000
+MAX_NUMBERS = 1_000_000_000
+_FARTHEST_INIT = 1e15  # in units of the data's spread; float32 distances overflow soon after
+
+
+class Task(NamedTuple):
+    """A training problem, centred and scaled."""
+
+    samples: NDArray[np.float32]  # (time, channel)
+    starts: Integers
+    order: int
+    beta: float
+    init: NDArray[np.float32] | None  # (unit, tap, channel)
+    filtered: bool = False  # the channels are a filter's taps, and fill little of their range
+
+    def draw_units(self, count: int, rng: np.random.Generator) -> NDArray[np.float32]:
+        """Random units from the data's range or, for a filter's taps, from among the samples."""
+        if self.filtered:
+            rows = rng.choice(len(self.samples), count, replace=count > len(self.samples))
+            return self.samples[rows, None]
+        low, high = self.samples.min(axis=0), self.samples.max(axis=0)
+        varies = low < high  # a constant channel takes no random numbers, and so changes nothing
+        shares = np.zeros((count, self.order + 1, len(low)), np.float32)
+        shares[..., varies] = rng.random((count, self.order + 1, varies.sum()), np.float32)
+        return low + shares * (high - low)
+
+
+class GammaModel(Readouts):
+    """A set of units with gamma memory. Subclasses say how the units are trained."""
+
+    def fit(self, X: Any, y: None = None, lengths: ArrayLike | None = None) -> Self:
+        """Train on `X`: (time,), (time, channel), or a pandas or xarray object.
+
+        `lengths` splits the rows into separate sequences, and context never crosses between them.
+        `y` is ignored.
+        """
+        # Work on a copy, so that a refused or interrupted fit leaves an earlier one whole.
+        fresh = type(self)(**self.get_params(deep=False))
+        fresh._fit(X, lengths)
+        for name in [name for name in vars(self) if name.endswith("_")]:
+            delattr(self, name)
+        vars(self).update(vars(fresh))
+        return self
+
+    def fit_predict(self, X: Any, y: None = None, lengths: ArrayLike | None = None) -> Integers:
+        return self.fit(X, lengths=lengths).predict(X, lengths)
+
+    def fit_transform(self, X: Any, y: None = None, lengths: ArrayLike | None = None) -> Floats:
+        return self.fit(X, lengths=lengths).transform(X, lengths)
+
+    def _train(self, task: Task, rng: np.random.Generator) -> NDArray[np.float32]:
+        """Return the trained units as (unit, tap, channel), in the task's space."""
+        raise NotImplementedError
+
+    def _fit(self, X: Any, lengths: ArrayLike | None) -> None:
+        n_units = self._checked()["n_units"]
+        raw = as_series(self, X, lengths, reset=True)
+        self._check_size(n_units, len(raw.values))
+        signal = Conditioner(self.downsample, self.detrend, self.n_features_in_).apply(raw)
+        series = whole_blocks(signal.series, self.downsample)
+        if not len(series.values):
+            raise InputError(f"no sequence has the downsample={self.downsample} rows of one block")
+        init = None if self.init is None else as_units(self.init, self.order, self.n_features_in_)
+        self.mean_, spread = _mean_and_spread(series.values)
+        self.scale_ = np.where(self.standardize & (spread > 0), spread, 1.0)
+        self.metric_ = None
+        learn = self._learn_recurrent if context_of(self) == "winner" else self._learn_filtered
+        units = learn(series, init, np.random.default_rng(self.random_state))
+        self.prototypes_ = units * self.scale_ + self.mean_
+        if self.epochs == 0 and init is not None and init.shape == units.shape:
+            self.prototypes_ = init
+        self.metadata_ = {}
+
+    def _learn_recurrent(
+        self, series: Series, init: Floats | None, rng: np.random.Generator
+    ) -> Floats:
+        samples = (series.values - self.mean_) / self.scale_
+        start = None if init is None else (init - self.mean_) / self.scale_
+        return self._train_scaled(samples, series.starts, self.order, start, rng)
+
+    def _learn_filtered(
+        self, series: Series, init: Floats | None, rng: np.random.Generator
+    ) -> Floats:
+        memory, features = memory_of(self), filtered_taps(self, series)
+        start = None if init is None else to_space(self, init, self.mean_, memory)
+        if self.context != "delay":
+            past, future = range(-self.memory, 1), range(1, self.horizon + 1)
+            scaled = Series((series.values - self.mean_) / self.scale_, series.starts)
+            metric = fit_metric(features, scaled, past if self.context == "signal" else future)
+            self.metric_, features = metric.forward, product(features, metric.forward)
+            start = None if start is None else product(start, metric.forward)
+        start = None if start is None else start[:, None]
+        units = self._train_scaled(features, series.starts, 0, start, rng)[:, 0]
+        if self.context != "delay":
+            units = product(units, metric.backward)
+        return (units / memory.gain).reshape(len(units), self.order + 1, -1)
+
+    def _train_scaled(
+        self,
+        samples: Floats,
+        starts: Integers,
+        order: int,
+        init: Floats | None,
+        rng: np.random.Generator,
+    ) -> Floats:
+        """Train in float32, after dividing by a power of two, which changes no digit."""
+        size = max(samples.max(), -samples.min()) or (1.0 if init is None else abs(init).max())
+        unit = 2.0 ** math.frexp(size)[1]
+        start = None
+        if init is not None:
+            if self.epochs and abs(init).max() > _FARTHEST_INIT * unit:
+                raise InputError("init lies too far from the data: give it in the input's units")
+            start = (init / unit).astype(np.float32)
+        scaled = np.divide(samples, unit, out=np.empty(samples.shape, np.float32))
+        task = Task(scaled, starts, order, float(self.beta), start, order != self.order)
+        return self._train(task, rng).astype(float) * unit
+
+    def _check_size(self, n_units: int, rows: int) -> None:
+        kind, components = context_of(self), (self.order + 1) * self.n_features_in_
+        widest = MAX_COMPONENTS if kind in ("winner", "delay") else MAX_METRIC_COMPONENTS
+        if components > widest:
+            raise InputError(
+                f"(order + 1) × channels is {components:,}, over the limit of {widest:,};"
+                " X must have the shape (time, channel)"
+            )
+        sizes = {
+            "n_units × (order + 1) × channels": n_units * components,
+            "n_units × horizon × channels": n_units * self.horizon * self.n_features_in_,
+            "rows × (order + 1) × channels": 0
+            if kind == "winner"
+            else rows * components // self.downsample,
+        }
+        for name, size in sizes.items():
+            if size > MAX_NUMBERS:
+                raise InputError(f"{name} is {size:,}, over the limit of {MAX_NUMBERS:,}")
+
+
+def _mean_and_spread(values: Floats) -> tuple[Floats, Floats]:
+    # Channel by channel and from the first row, so that neither depends on the other channels,
+    # and a constant channel has exactly its value and no spread.
+    shifted = np.subtract(values.T, values[0, :, None], order="C")
+    return values[0] + shifted.mean(axis=1), shifted.std(axis=1)

@@ -1,0 +1,95 @@
+"""Turning what users pass to an estimator into checked arrays."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.utils.validation import check_array, validate_data
+
+from gamma_core.errors import InputError
+
+Floats = NDArray[np.float64]
+Integers = NDArray[np.int64]
+
+_LARGEST = 1e140  # sums of squares stay finite
+
+
+class Series(NamedTuple):
+    values: Floats  # (time, channel)
+    starts: Integers  # the first row of each sequence, then the number of rows
+
+    def positions(self) -> Integers:
+        """Each row's index within its sequence."""
+        return np.arange(len(self.values)) - np.repeat(self.starts[:-1], np.diff(self.starts))
+
+
+def as_series(model: Any, X: Any, lengths: ArrayLike | None = None, reset: bool = False) -> Series:
+    """Check `X` against `model`'s channels or, with `reset`, record them on it."""
+    if hasattr(X, "dims"):
+        X = _from_xarray(X)
+    if np.ma.isMaskedArray(X):
+        X = X.astype(float).filled(np.nan)
+    values = X
+    if not (type(X) is np.ndarray and X.dtype == np.float64 and X.size and X.ndim in (1, 2)):
+        values = check_array(X, dtype=np.float64, ensure_2d=False, ensure_all_finite=False)
+    values = np.require(values.reshape(len(values), -1), requirements="CAW")
+    if hasattr(X, "columns"):
+        validate_data(model, X, reset=reset, skip_check_array=True)
+    elif reset:
+        model.n_features_in_ = values.shape[1]
+    elif values.shape[1] != model.n_features_in_:
+        raise InputError(
+            f"X has {values.shape[1]} features, but {type(model).__name__} is expecting"
+            f" {model.n_features_in_} features as input, in the shape (time, channel)"
+        )
+    _check_finite(values)
+    return Series(values, _starts(lengths, len(values)))
+
+
+def as_units(init: ArrayLike, order: int, channels: int) -> Floats:
+    """`init` as (unit, tap, channel). Given without taps, every tap gets the unit's weight."""
+    units = np.array(init, dtype=float)
+    if units.ndim == 1 and channels == 1:
+        units = units[:, None]
+    if units.ndim == 2 and units.shape[1] == channels:
+        units = np.repeat(units[:, None], order + 1, axis=1)
+    if units.shape[1:] != (order + 1, channels) or not len(units):
+        raise InputError(
+            f"init must have the shape (unit, {order + 1}, {channels}) for order={order} and"
+            f" {channels} channel(s), not {np.shape(init)}"
+        )
+    if not (np.abs(units) <= _LARGEST).all():
+        raise InputError("init must be finite")
+    return units
+
+
+def _from_xarray(data: Any) -> Any:
+    if hasattr(data, "data_vars"):
+        data = data.to_dataarray()
+    if "time" not in data.dims and data.ndim > 1:
+        raise InputError(f"an xarray object needs a 'time' dimension; this has {data.dims}")
+    values = data.transpose("time", ...).to_numpy() if data.ndim > 1 else data.to_numpy()
+    return values.reshape(len(values), -1)
+
+
+def _check_finite(values: Floats) -> None:
+    with np.errstate(all="ignore"):
+        if np.vdot(values, values) <= _LARGEST**2:  # one fast pass; NaN fails it too
+            return
+    for row, channel in np.argwhere(~(np.abs(values) <= _LARGEST))[:1]:
+        value = values[row, channel]
+        raise InputError(
+            f"row {row}, channel {channel} is {'NaN' if np.isnan(value) else value}: values must be"
+            f" finite and within ±{_LARGEST:g}. Drop such rows and mark the gaps with lengths="
+        )
+
+
+def _starts(lengths: ArrayLike | None, rows: int) -> Integers:
+    if lengths is None:
+        return np.array([0, rows], np.int64)
+    sizes = np.asarray(lengths)
+    if sizes.ndim != 1 or sizes.dtype.kind not in "iu" or (sizes < 1).any():
+        raise InputError("lengths must be a list of positive whole numbers")
+    if sizes.sum() != rows:
+        raise InputError(f"lengths sum to {sizes.sum()}, but X has {rows} rows")
+    return np.concatenate([[0], np.cumsum(sizes, dtype=np.int64)])

@@ -1,0 +1,124 @@
+"""What a fitted model says about a signal. Nothing here affects what `fit` learns."""
+
+from os import PathLike
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.exceptions import NotFittedError
+
+from gamma_core.errors import InputError
+from gamma_core.models.contexts import memory_of
+from gamma_core.models.encoder import Encoded, Encoder
+from gamma_core.models.inputs import Floats, Integers, Series, as_series
+from gamma_core.models.parameters import Parameters
+
+if TYPE_CHECKING:
+    import xarray as xr
+    from scipy.sparse import csr_array
+
+Lengths = ArrayLike | None
+
+
+class Readouts(Parameters, TransformerMixin, BaseEstimator):
+    """Every method gives one result per row of `X`, and takes `lengths` as `fit` does."""
+
+    prototypes_: Floats
+    mean_: Floats
+    scale_: Floats
+    metric_: Floats | None
+    metadata_: dict[str, Any]
+    n_features_in_: int
+
+    def predict(self, X: Any, lengths: Lengths = None) -> Integers:
+        """The winner at each step."""
+        return self._encode(X, lengths).found.winners
+
+    def transform(self, X: Any, lengths: Lengths = None) -> Floats:
+        """The quantised state [w, c_1 .. c_K] of each winner: (time, (order + 1) × channel)."""
+        winners = self.predict(X, lengths)
+        return self.prototypes_.reshape(len(self.prototypes_), -1)[winners]
+
+    def states(self, X: Any, lengths: Lengths = None) -> Floats:
+        """The unquantised taps [x, C_1 .. C_K] that each winner was matched with."""
+        taps = self._encode(X, lengths, "queries").found.queries / memory_of(self).gain
+        taps = taps.reshape(len(taps), self.order + 1, -1) * self.scale_ + self.prototypes_[0, 0]
+        return taps.reshape(len(taps), -1)
+
+    def best_units(self, X: Any, lengths: Lengths = None) -> tuple[Integers, Integers]:
+        """The winners and the runners-up."""
+        found = self._encode(X, lengths, "runners_up").found
+        return found.winners, found.runners_up
+
+    def score_samples(self, X: Any, lengths: Lengths = None) -> Floats:
+        """−√d of each winner, on standardised channels unless that is off. Low means unusual."""
+        return -np.sqrt(self._encode(X, lengths, "distances").found.distances)
+
+    def score(self, X: Any, y: None = None, lengths: Lengths = None) -> float:
+        return float(self.score_samples(X, lengths).mean())
+
+    def baseline(self, X: Any, lengths: Lengths = None) -> Floats:
+        """The trend that `detrend` removes at each row: (time, channel)."""
+        return self._encode(X, lengths).signal.trend()
+
+    def quantization_error(self, X: Any, lengths: Lengths = None) -> float:
+        """The mean Euclidean distance from a sample to its winner's weight, in the input's units."""
+        from gamma_core.metrics.quantization import quantization_error
+
+        signal, found = self._encode(X, lengths)
+        return quantization_error(signal.series.values, self.prototypes_[:, 0], found.winners)
+
+    def topographic_error(self, X: Any, lengths: Lengths = None) -> float:
+        """The share of samples whose two best units are not adjacent."""
+        from gamma_core.metrics.topology import topographic_error
+
+        best = self.best_units(X, lengths)
+        return topographic_error(self._graph(), *best)
+
+    def topographic_function(self, X: Any, lengths: Lengths = None) -> "xr.DataArray":
+        """Φ(k): how far the output graph folds (k > 0) or tears (k < 0) on this data."""
+        from gamma_core.metrics.topology import topographic_function
+
+        best = self.best_units(X, lengths)
+        return topographic_function(self._graph(), *best, near=getattr(self, "near_", None))
+
+    def conn(self, X: Any, lengths: Lengths = None) -> "csr_array":
+        """CONN: for each pair of units, the samples that have them as their two best."""
+        from gamma_core.metrics.topology import conn
+
+        return conn(*self.best_units(X, lengths), len(self.prototypes_))
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the model as arrays and JSON, for `gamma_core.load_model`."""
+        from gamma_core.models.storage import save_model
+
+        self._check_fitted()
+        save_model(self, path)
+
+    def get_feature_names_out(self, input_features: ArrayLike | None = None) -> NDArray[Any]:
+        """Names for the columns of `transform`, such as `w_x0` and `c1_x0`."""
+        self._check_fitted()
+        channels: Any = input_features
+        if channels is None:
+            numbered = [f"x{i}" for i in range(self.n_features_in_)]
+            channels = getattr(self, "feature_names_in_", numbered)
+        taps = ["w", *(f"c{k}" for k in range(1, self.order + 1))]
+        return np.array([f"{tap}_{channel}" for tap in taps for channel in channels], object)
+
+    def _graph(self) -> "csr_array":
+        if not hasattr(self, "adjacency_"):
+            raise InputError(f"{type(self).__name__} has no output graph, and so no topology")
+        return self.adjacency_
+
+    def _check_fitted(self) -> None:
+        if not hasattr(self, "prototypes_"):
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet: call fit first")
+
+    def _series(self, X: Any, lengths: Lengths) -> Series:
+        self._check_fitted()
+        return as_series(self, X, lengths)
+
+    def _encode(self, X: Any, lengths: Lengths, *wanted: str) -> Encoded:
+        series = self._series(X, lengths)
+        return Encoder(self).run(series, *wanted)

@@ -1,0 +1,60 @@
+"""The self-organising map: SOM at order 0, MSOM at order 1, and γ-SOM above."""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from gamma_core.kernels.grid import make_grid, train_som
+from gamma_core.models.annealed import AnnealedModel
+from gamma_core.models.base import Task
+from gamma_core.models.parameters import SOMParameters
+
+_SIDES = np.array([(-1, 0), (0, -1), (0, 1), (1, 0)])
+_SIDES_AND_CORNERS = np.array([(r, c) for r in (-1, 0, 1) for c in (-1, 0, 1) if r or c])
+
+
+class SOM(SOMParameters, AnnealedModel):
+    """Units on a grid that move with the winner, h = exp(−Manhattan distance / σ).
+
+    Parameters
+    ----------
+    shape : (rows, columns), in place of a square `n_units`. Units are numbered row by row.
+
+    The others are those of `NeuralGas`, with the widths as σ.
+
+    Attributes
+    ----------
+    prototypes_ : (unit, order + 1, channel), holding w, c_1 .. c_K in the input's units.
+    shape_ : [rows, columns].
+    """
+
+    shape_: list[int]
+
+    @property
+    def layout_(self) -> NDArray[np.float64]:
+        """Each unit's (column, row) on the grid."""
+        return self._places()[:, ::-1].astype(float)
+
+    @property
+    def adjacency_(self) -> csr_array:
+        """The graph of each unit's four direct neighbours."""
+        return self._grid_graph(_SIDES)
+
+    @property
+    def near_(self) -> csr_array:
+        """The graph with the diagonals too: the max-norm, which Φ(k) uses for k > 0."""
+        return self._grid_graph(_SIDES_AND_CORNERS)
+
+    def _train(self, task: Task, rng: np.random.Generator) -> NDArray[np.float32]:
+        rows, columns = self.shape_ = self._checked()["shape"]
+        return self._anneal(task, rng, rows * columns, train_som, make_grid(rows, columns))
+
+    def _places(self) -> NDArray[np.int64]:
+        return np.indices(self.shape_).reshape(2, -1).T
+
+    def _grid_graph(self, steps: NDArray[np.int64]) -> csr_array:
+        reached = self._places()[:, None] + steps
+        inside = ((reached >= 0) & (reached < self.shape_)).all(axis=2)
+        neighbours = (reached[inside] @ (self.shape_[1], 1)).astype(np.int32)
+        bounds = np.concatenate([[0], inside.sum(axis=1).cumsum()]).astype(np.int32)
+        return csr_array((np.ones(len(neighbours), bool), neighbours, bounds), (len(inside),) * 2)
