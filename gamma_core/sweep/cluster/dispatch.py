@@ -24,7 +24,7 @@ from gamma_core.sweep.cluster.local import local_pool
 from gamma_core.sweep.cluster.pool import Pool, running_scheduler
 from gamma_core.sweep.cluster.progress import Meter
 from gamma_core.sweep.cluster.queues import queue_pool
-from gamma_core.sweep.cluster.remote import admit, code_identity, run_batch
+from gamma_core.sweep.cluster.remote import IDENTITY, admit, run_batch
 from gamma_core.sweep.cluster.settings import ClusterSettings
 
 if TYPE_CHECKING:
@@ -70,7 +70,7 @@ def run_cells(
         _scratch(folder) as scratch,
         _pool(settings, modules, scratch) as pool,
     ):
-        admission = (code_identity(), str(scratch), list(modules))
+        admission = (IDENTITY, str(scratch), list(modules))
         _Dispatch(tasks, costs, work, on_done, settings, pool, meter, admission).run()
 
 
@@ -168,7 +168,7 @@ class _Dispatch:
             raise InputError(f"cluster: every worker was refused: {refusals[0]}")
         if waited > self.settings.patience:
             raise InputError(
-                f"cluster: gave up after {waited:.0f} s (`wait`) of waiting for {self.pool.awaited()}"
+                f"cluster: `wait` ran out after {waited:.0f} s waiting for {self.pool.awaited()}"
             )
         if waited > self.next_notice:
             self.next_notice += min(self.next_notice * 2, 600)

@@ -1,12 +1,11 @@
 """What a worker is asked to run. Arguments and results travel as plain strings and bytes."""
 
+import hashlib
 import importlib
 import pickle
 import time
 from importlib.metadata import version
 from pathlib import Path
-
-from gamma_core.fingerprint import source_digest
 
 # BLAS and OpenMP read these when they load. Parallelism is across cells.
 ONE_THREAD = {
@@ -16,23 +15,27 @@ ONE_THREAD = {
 _PACKAGES = ("datasets", "kernels", "metrics", "models", "sweep")
 
 
-def code_identity() -> dict[str, str]:
-    """What must be equal on the driver and a worker for a cell's key to mean its content."""
+def _identify() -> dict[str, str]:
     root = Path(__file__).parents[2]
-    modules = sorted(
-        ".".join([root.name, *path.relative_to(root).with_suffix("").parts])
-        for package in _PACKAGES
-        for path in (root / package).rglob("[a-z]*.py")
-    )
-    source = source_digest(*modules, without=("gamma_core.plot", "gamma_core.report"))
-    return {"gamma-core source": source, "numpy": version("numpy"), "numba": version("numba")}
+    files = sorted(path for package in _PACKAGES for path in (root / package).rglob("[a-z]*.py"))
+    source = "\0".join(path.read_text(encoding="utf-8") for path in files)
+    return {
+        "gamma-core source": hashlib.sha256(source.encode()).hexdigest()[:12],
+        "numpy": version("numpy"),
+        "numba": version("numba"),
+    }
+
+
+# What must be equal on the driver and a worker for a cell's key to stand for its content. It is
+# taken on import, so that it describes the code in memory even if the files change later.
+IDENTITY = _identify()
 
 
 def admit(identity: dict[str, str], folder: str, modules: list[str]) -> str | None:
     """Make this worker ready, or say why it cannot serve a driver with this code and folder."""
     from threadpoolctl import threadpool_limits
 
-    for part, own in code_identity().items():
+    for part, own in IDENTITY.items():
         if own != identity.get(part):
             return f"its {part} ({own}) differs from the driver's ({identity.get(part)})"
     if not Path(folder).is_dir():
