@@ -10,6 +10,7 @@ from gamma_core.errors import InputError
 from gamma_core.kernels.linear import product
 from gamma_core.models.conditioning import Conditioner, whole_blocks
 from gamma_core.models.contexts import context_of, filtered_taps, fit_metric, memory_of, to_space
+from gamma_core.models.expectations import learn_expectations
 from gamma_core.models.inputs import Floats, Integers, Series, as_series, as_units
 from gamma_core.models.readouts import Readouts
 
@@ -85,6 +86,8 @@ class GammaModel(Readouts):
         self.prototypes_ = units * self.scale_ + self.mean_
         if self.epochs == 0 and init is not None and init.shape == units.shape:
             self.prototypes_ = init
+        expectations = learn_expectations(self, raw, spread)
+        self.forecast_mean_, self.forecast_spread_, self.longest_stalls_ = expectations
         self.metadata_ = {}
 
     def _learn_recurrent(
@@ -142,6 +145,8 @@ class GammaModel(Readouts):
         sizes = {
             "n_units × (order + 1) × channels": n_units * components,
             "n_units × horizon × channels": n_units * self.horizon * self.n_features_in_,
+            "downsample × horizon × channels": self.downsample * self.horizon * self.n_features_in_,
+            "detrend × channels": self.detrend * self.n_features_in_,
             "rows × (order + 1) × channels": 0
             if kind == "winner"
             else rows * components // self.downsample,

@@ -22,11 +22,11 @@ class Encoder:
         self._conditioner = Conditioner(model.downsample, model.detrend, model.n_features_in_)
         self._book = codebook(model)
         self._carried = np.empty((model.downsample, len(self._book.start)))
-        self.seen = 0
+        self._seen = 0
 
     def run(self, raw: Series, *wanted: str) -> Encoded:
         """Find the winners, and the other fields of `Encoding` that are `wanted`."""
-        signal = self._conditioner.apply(raw, self.seen)
+        signal = self._conditioner.apply(raw, self._seen)
         rows = {name: len(raw.values) * (name in wanted) for name in Encoding._fields}
         found = Encoding(
             np.empty(len(raw.values), np.int64),
@@ -34,6 +34,6 @@ class Encoder:
             np.empty(rows["distances"]),
             np.empty((rows["queries"], len(self._book.start))),
         )
-        encode(self._book, *signal.series, self._carried, self.seen, found)
-        self.seen += len(raw.values)
+        encode(self._book, *signal.series, self._carried, self._seen, found)
+        self._seen += len(raw.values)
         return Encoded(signal, found)

@@ -96,7 +96,7 @@ class Parameters:
     random_state: Any = None
 
     def _checked(self) -> dict[str, Any]:
-        """The values that shape the fit, in canonical form. Subclasses add checks that span several.
+        """The values that shape the fit, in canonical form. Subclasses add joint checks.
 
         `init` depends on the data and is checked with it.
         """

@@ -1,7 +1,7 @@
 """What a fitted model says about a signal. Nothing here affects what `fit` learns."""
 
 from os import PathLike
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -9,12 +9,15 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.exceptions import NotFittedError
 
 from gamma_core.errors import InputError
+from gamma_core.models.anomaly import FAR_OUT, AnomalyScorer, ranked_intervals
 from gamma_core.models.contexts import memory_of
 from gamma_core.models.encoder import Encoded, Encoder
 from gamma_core.models.inputs import Floats, Integers, Series, as_series
 from gamma_core.models.parameters import Parameters
+from gamma_core.models.stream import Forecast, Stream, forecast_from, quantised_states
 
 if TYPE_CHECKING:
+    import pandas as pd
     import xarray as xr
     from scipy.sparse import csr_array
 
@@ -28,6 +31,9 @@ class Readouts(Parameters, TransformerMixin, BaseEstimator):
     mean_: Floats
     scale_: Floats
     metric_: Floats | None
+    forecast_mean_: Floats
+    forecast_spread_: Floats
+    longest_stalls_: Floats
     metadata_: dict[str, Any]
     n_features_in_: int
 
@@ -37,8 +43,7 @@ class Readouts(Parameters, TransformerMixin, BaseEstimator):
 
     def transform(self, X: Any, lengths: Lengths = None) -> Floats:
         """The quantised state [w, c_1 .. c_K] of each winner: (time, (order + 1) × channel)."""
-        winners = self.predict(X, lengths)
-        return self.prototypes_.reshape(len(self.prototypes_), -1)[winners]
+        return quantised_states(self, self.predict(X, lengths))
 
     def states(self, X: Any, lengths: Lengths = None) -> Floats:
         """The unquantised taps [x, C_1 .. C_K] that each winner was matched with."""
@@ -58,12 +63,48 @@ class Readouts(Parameters, TransformerMixin, BaseEstimator):
     def score(self, X: Any, y: None = None, lengths: Lengths = None) -> float:
         return float(self.score_samples(X, lengths).mean())
 
+    def forecast(self, X: Any, steps: int | None = None, lengths: Lengths = None) -> Forecast:
+        """From each row, the next `steps` steps (all of `horizon` by default) and their spread."""
+        if steps is not None and steps not in range(1, self.horizon + 1):
+            raise InputError(
+                f"steps must be from 1 to horizon={self.horizon}, not {steps!r};"
+                " fit with a longer horizon to see further"
+            )
+        return forecast_from(self, self._encode(X, lengths), steps or self.horizon)
+
+    def anomaly_score(self, X: Any, lengths: Lengths = None) -> Floats:
+        """How unusual each row is, given the rows before it: about 1 when it is as forecast."""
+        series = self._series(X, lengths)
+        return AnomalyScorer(self).run(series, Encoder(self).run(series))
+
+    def calibrate(self, X: Any, lengths: Lengths = None, false_alarms: float = 0.005) -> Self:
+        """Set `threshold_` so that it flags the share `false_alarms` of ordinary, held-out rows."""
+        if not 0 <= false_alarms < 1:
+            raise InputError(f"false_alarms must be a share in [0, 1), not {false_alarms!r}")
+        scores = self.anomaly_score(X, lengths)
+        scored = scores[scores > 0]  # rows before the memory has filled have no score
+        self.threshold_ = float(np.quantile(scored, 1 - false_alarms)) if len(scored) else FAR_OUT
+        return self
+
+    def anomalies(self, X: Any, lengths: Lengths = None) -> "pd.DataFrame":
+        """Intervals of rows `start:stop` above `threshold_`, with their `peak` row, worst first."""
+        series = self._series(X, lengths)
+        if not hasattr(self, "threshold_"):
+            raise NotFittedError("call calibrate on validation data first, to set a threshold")
+        scores = self.anomaly_score(series.values, lengths)
+        return ranked_intervals(scores, series, self.threshold_, self.horizon * self.downsample)
+
+    def stream(self) -> Stream:
+        """A reader for one sequence that arrives in chunks."""
+        self._check_fitted()
+        return Stream(self)
+
     def baseline(self, X: Any, lengths: Lengths = None) -> Floats:
         """The trend that `detrend` removes at each row: (time, channel)."""
         return self._encode(X, lengths).signal.trend()
 
     def quantization_error(self, X: Any, lengths: Lengths = None) -> float:
-        """The mean Euclidean distance from a sample to its winner's weight, in the input's units."""
+        """The mean Euclidean distance from a sample to its winner's w, in the input's units."""
         from gamma_core.metrics.quantization import quantization_error
 
         signal, found = self._encode(X, lengths)

@@ -1,0 +1,67 @@
+"""The two parts of the anomaly score. Both can be continued after `seen` rows of a sequence."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gamma_core.kernels.jit import kernel
+
+Floats = NDArray[np.float64]
+Integers = NDArray[np.int64]
+
+
+class Forecaster(NamedTuple):
+    mean: Floats  # (unit, lead, channel)
+    spread: Floats
+    stride: int  # rows in one lead
+    warm_up: int  # rows of a sequence whose forecasts are not trusted
+    winners: Integers  # a ring of the last leads × stride rows …
+    baselines: Floats  # … and of the trend at each
+
+
+@kernel
+def forecast_surprise(
+    model: Forecaster,
+    level: Floats,
+    baseline: Floats,
+    winners: Integers,
+    starts: Integers,
+    seen: int,
+) -> Floats:
+    """For each row, the RMS error of the earlier forecasts of it, each in units of its spread."""
+    (_, leads, channels), ring = model.mean.shape, len(model.winners)
+    surprise = np.zeros(len(level))
+    for sequence in range(len(starts) - 1):
+        for n in range(starts[sequence], starts[sequence + 1]):
+            now, total, count = seen % ring, 0.0, 0
+            for lead in range(min(leads, (seen - model.warm_up) // model.stride)):
+                then = now - (lead + 1) * model.stride  # negative indices wrap around the ring
+                unit = model.winners[then]
+                for c in range(channels):
+                    error = level[n, c] - model.baselines[then, c] - model.mean[unit, lead, c]
+                    if not np.isnan(error):  # no training sequence was as long as this lead
+                        total += (error / model.spread[unit, lead, c]) ** 2
+                        count += 1
+            surprise[n] = np.sqrt(total / max(count, 1))
+            model.winners[now] = winners[n]
+            for c in range(channels):
+                model.baselines[now, c] = baseline[n, c]
+            seen += 1
+        seen = 0
+    return surprise
+
+
+@kernel
+def stalls(x: Floats, starts: Integers, state: Floats, seen: int) -> Floats:
+    """For how many rows each column has kept its value. `state` is the last row and its result."""
+    last, rows = state[0], state[1]
+    out = np.empty_like(x)
+    for sequence in range(len(starts) - 1):
+        for n in range(starts[sequence], starts[sequence + 1]):
+            for c in range(x.shape[1]):
+                rows[c] = rows[c] + 1 if seen and x[n, c] == last[c] else 0
+                last[c], out[n, c] = x[n, c], rows[c]
+            seen += 1
+        seen = 0
+    return out

@@ -1,0 +1,41 @@
+"""What `fit` learns about the steps that follow each unit: the basis of forecasts and anomalies."""
+
+from typing import Any
+
+import numpy as np
+
+from gamma_core.kernels.surprise import stalls
+from gamma_core.kernels.tables import unit_moments
+from gamma_core.models.encoder import Encoder
+from gamma_core.models.inputs import Floats, Integers, Series
+
+_PRIOR_HITS = (
+    5  # a unit's spread leans on that of all units as much as on this many of its own hits
+)
+_LEAST_SPREAD = 1e-3  # of the channel's own, so that an exactly periodic signal scores finitely
+
+
+def watched_columns(raw: Series, winners: Integers) -> Series:
+    """What can stall: each channel's value, and the winner."""
+    return Series(np.column_stack([raw.values, winners]), raw.starts)
+
+
+def learn_expectations(model: Any, raw: Series, spread: Floats) -> tuple[Floats, Floats, Floats]:
+    """Each unit's forecast and its spread (unit, lead, channel), and the longest stalls."""
+    signal, found = Encoder(model).run(raw)
+    leads = np.arange(1, model.horizon + 1) * model.downsample
+    counts, means, spreads = unit_moments(
+        signal.level, signal.trend(), found.winners, raw.starts, leads, len(model.prototypes_), 0
+    )
+    hits = counts[..., None] / model.downsample  # blocks that overlap are not separate evidence
+    squares = hits * spreads**2
+    with np.errstate(invalid="ignore"):
+        pooled = squares.sum(axis=0) / hits.sum(axis=0)
+    variances = (squares + _PRIOR_HITS * pooled) / (np.maximum(hits - 1, 0) + _PRIOR_HITS)
+    floor = _LEAST_SPREAD * np.where(spread > 0, spread, np.maximum(abs(model.mean_), 1))
+
+    watched = watched_columns(raw, found.winners)
+    longest = stalls(*watched, np.empty((2, model.n_features_in_ + 1)), 0).max(axis=0)
+    longest[longest == np.diff(raw.starts).max() - 1] = np.inf  # stillness is its normal state
+    tables = means, np.maximum(np.sqrt(variances), floor)
+    return np.ascontiguousarray(tables[0]), np.ascontiguousarray(tables[1]), longest

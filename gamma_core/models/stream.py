@@ -1,0 +1,64 @@
+"""Forecasts, and reading a signal chunk by chunk."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gamma_core.models.anomaly import AnomalyScorer
+from gamma_core.models.encoder import Encoded, Encoder
+from gamma_core.models.inputs import Floats, Integers, Series, as_series
+
+
+class Forecast(NamedTuple):
+    """Both (time, lead, channel) in the input's units. Index 0 along lead is one step ahead."""
+
+    mean: Floats
+    spread: Floats
+
+
+class Reading(NamedTuple):
+    """A chunk's share of `predict`, `transform`, `score_samples`, `forecast` and `anomaly_score`."""
+
+    winners: Integers
+    states: Floats
+    scores: Floats
+    forecast: Forecast
+    anomaly_scores: Floats
+
+
+def quantised_states(model: Any, winners: Integers) -> Floats:
+    return model.prototypes_.reshape(len(model.prototypes_), -1)[winners]
+
+
+def forecast_from(model: Any, encoded: Encoded, steps: int) -> Forecast:
+    winners = encoded.found.winners
+    mean = model.forecast_mean_[winners, :steps]
+    if encoded.signal.baseline is not None:
+        mean += encoded.signal.baseline[:, None]
+    return Forecast(mean, model.forecast_spread_[winners, :steps])
+
+
+class Stream:
+    """One sequence arriving in chunks. The results equal those for the whole, bit for bit."""
+
+    def __init__(self, model: Any) -> None:
+        self._model = model
+        self.reset()
+
+    def reset(self) -> None:
+        """Start a new sequence, as after a gap."""
+        self._encoder, self._scorer = Encoder(self._model), AnomalyScorer(self._model)
+
+    def push(self, chunk: Any) -> Reading:
+        """Read the next rows. A refused chunk leaves the stream as it was."""
+        model = self._model
+        nothing = Series(np.empty((0, model.n_features_in_)), np.zeros(1, np.int64))
+        raw = as_series(model, chunk) if len(chunk) else nothing
+        encoded = self._encoder.run(raw, "distances")
+        return Reading(
+            encoded.found.winners,
+            quantised_states(model, encoded.found.winners),
+            -np.sqrt(encoded.found.distances),
+            forecast_from(model, encoded, model.horizon),
+            self._scorer.run(raw, encoded),
+        )
