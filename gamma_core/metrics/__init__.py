@@ -1,1 +1,27 @@
 """Measures of a trained network. They take arrays, and never see a model."""
+
+from gamma_core.metrics.embedding import Embedding, choose_embedding, delay_embedding
+from gamma_core.metrics.quantization import quantization_error
+from gamma_core.metrics.rqa import Recurrence, recurrence, recurrence_f1, recurrence_matrix
+from gamma_core.metrics.surrogates import iaaft_surrogate, shuffled_surrogate
+from gamma_core.metrics.temporal import forecast_error, recall_error, temporal_quantization_error
+from gamma_core.metrics.topology import conn, topographic_error, topographic_function
+
+__all__ = [
+    "Embedding",
+    "Recurrence",
+    "choose_embedding",
+    "conn",
+    "delay_embedding",
+    "forecast_error",
+    "iaaft_surrogate",
+    "quantization_error",
+    "recall_error",
+    "recurrence",
+    "recurrence_f1",
+    "recurrence_matrix",
+    "shuffled_surrogate",
+    "temporal_quantization_error",
+    "topographic_error",
+    "topographic_function",
+]

@@ -55,6 +55,12 @@ def as_starts(lengths: ArrayLike | None, steps: int) -> np.ndarray:
     return np.concatenate(([0], sizes.cumsum(dtype=np.int64)))
 
 
+def positions(lengths: ArrayLike | None, steps: int) -> np.ndarray:
+    """Each row's distance from the start of its sequence."""
+    starts = as_starts(lengths, steps)
+    return np.arange(steps) - starts[:-1].repeat(np.diff(starts))
+
+
 def as_count(value: Any, name: str, least: int) -> int:
     if not isinstance(value, Integral) or int(value) < least:
         raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}")

@@ -4,9 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gamma_core.datasets.dataset import SPLITS
 from gamma_core.sweep.measure_settings import MeasureSettings
-
-SPLITS = ("train", "validation", "test")
 
 _SIGNAL = "input units (standard deviations for several standardised channels)"
 
