@@ -1,0 +1,92 @@
+"""Growing Cell Structures in training (Fritzke 1994): insertion, and removal by density."""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse.csgraph import connected_components
+
+from gamma_core.kernels.growing import Matches, Rule
+from gamma_core.models.base import Task
+from gamma_core.models.growing import Net, graph_of, squared_distances
+from gamma_core.models.inputs import Floats
+from gamma_core.models.mesh import Mesh, edges_of
+
+_INSERTIONS_PER_REMOVAL = 2
+# Removal cuts only where a unit sits, so some insertions must go to the edges that span gaps.
+_INSERTIONS_PER_PROBE = 3
+# A removal waits while the units that would go with it win more than this many units' share.
+_MOST_HITS_LOST = 2
+
+
+class Cells(Net):
+    def __init__(
+        self,
+        task: Task,
+        units: NDArray[np.float32],
+        rule: Rule,
+        rng: np.random.Generator,
+        insertion: str = "hits",
+        removal: float = 0.0,
+        min_meshes: int | None = None,
+    ) -> None:
+        super().__init__(task, units, rule, rng)
+        self.insertion, self.removal, self.min_meshes = insertion, removal, min_meshes
+        self.mesh = Mesh(len(units))
+        self.edges = edges_of(self.mesh.triangles)
+        self.removals_offered, self.n_meshes = 0, 1
+
+    def is_done(self) -> bool:
+        return self.min_meshes is not None and self.n_meshes >= self.min_meshes
+
+    def insert(self, urgency: Floats, count: int) -> None:
+        """Put r midway between q and its farthest neighbour f or, as a probe, on a long edge."""
+        numbers = self.insertions + 1 + np.arange(count)
+        probes = np.count_nonzero(numbers % _INSERTIONS_PER_PROBE == 0) if self.removal else 0
+        longest = self.edges[_largest(self._lengths(), probes)] if probes else []
+        units = np.concatenate([self.units, self.units[:count]])
+
+        def split(q: int, f: int) -> None:
+            units[self.mesh.n_units] = (units[q] + units[f]) / 2
+            self.mesh.split(q, f)
+
+        for q, f in longest:
+            split(q, f)
+        for q in _largest(urgency, count - probes):
+            neighbors = self.mesh.neighbors(q)
+            split(q, neighbors[squared_distances(units[neighbors], units[q]).argmax()])
+        self.units, self.edges = units, edges_of(self.mesh.triangles)
+
+    def prune(self, matches: Matches) -> Floats:
+        hits = np.bincount(matches.winners, minlength=len(self)).astype(float)
+        urgency = hits
+        if self.insertion == "error":
+            urgency = np.bincount(matches.winners, matches.errors, len(self))
+        # Unused removals lapse, or a saved-up burst would tear the net apart.
+        offered = self.insertions // _INSERTIONS_PER_REMOVAL if self.removal else 0
+        for _ in range(self.removals_offered, offered):
+            if self.is_done() or (stays := self._survivors(hits)) is None:
+                break
+            self.mesh.keep(stays)
+            self.units, hits, urgency = self.units[stays], hits[stays], urgency[stays]
+            self.edges = edges_of(self.mesh.triangles)
+            if self.min_meshes:
+                self.n_meshes = connected_components(graph_of(self.edges, len(self)))[0]
+        self.removals_offered = offered
+        return urgency
+
+    def _survivors(self, hits: Floats) -> NDArray[np.bool_] | None:
+        """Who stays if the sparsest unit with under `removal` of the summed density goes."""
+        ends = self.edges.ravel()
+        mean_length = np.bincount(ends, self._lengths().repeat(2)) / np.bincount(ends)
+        density = hits / np.maximum(mean_length**2, np.finfo(np.float32).tiny)
+        for unit in _largest(-density, np.count_nonzero(density < self.removal * density.sum())):
+            stays = self.mesh.survivors(unit)
+            if hits[~stays].sum() < _MOST_HITS_LOST * hits.mean():
+                return stays
+        return None
+
+    def _lengths(self) -> Floats:
+        return np.sqrt(squared_distances(*self.units[self.edges.T]), dtype=float)
+
+
+def _largest(values: Floats, count: int) -> NDArray[np.int64]:
+    return np.argsort(-values, kind="stable")[:count]

@@ -1,0 +1,64 @@
+"""Growing Cell Structures (Fritzke 1994), with gamma memory."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gamma_core.models.base import Task
+from gamma_core.models.cells import Cells
+from gamma_core.models.growing import GrowingModel
+from gamma_core.models.growing_parameters import GCSParameters
+from gamma_core.models.inputs import Floats, Integers
+from gamma_core.models.layout import lay_out
+from gamma_core.models.mesh import edges_of
+
+
+class GrowingCellStructures(GCSParameters, GrowingModel):
+    """A mesh of triangles that grows where the data is, and can fall apart into its clusters.
+
+    Parameters
+    ----------
+    n_units : the size to grow to, 100 by default. With `min_meshes` it is a cap, and also with
+        `stop="topology"`, where the default is 1,000.
+    epochs : passes over the data; insertions are spread between them, and lost units add more.
+        0 keeps the first units: three, or `init` as a strip of triangles in its order.
+    winner_rate, neighbor_rate : how far the winner and its neighbours move towards a step.
+    insertion : grow beside the unit with the most "hits", or the most "error".
+    removal : remove a unit whose share of the summed density is under this. 0 removes none; the
+        topology paper uses 0.0006. Keep it well under 1 / n_units.
+    min_meshes : stop once removal has left this many separate meshes.
+    stop : "size" stops at `n_units` or `min_meshes`. "topology" finds the clusters by itself, and
+        gives each one mesh.
+
+    `order`, `beta`, `context` and the rest are those of `NeuralGas`.
+
+    Attributes
+    ----------
+    prototypes_ : (unit, order + 1, channel), holding w, c_1 .. c_K in the input's units.
+    triangles_, adjacency_ : the mesh as (triangle, 3) units, and as a symmetric sparse matrix.
+    layout_ : (unit, 2), a drawing of the mesh in which no edges cross.
+    n_meshes_, unit_labels_ : the number of separate meshes, and each unit's.
+    converged_ : False, with a warning, if `min_meshes` or `n_units` was out of reach.
+    """
+
+    triangles_: Integers
+    layout_: Floats
+
+    def _train(self, task: Task, rng: np.random.Generator) -> NDArray[np.float32]:
+        n_units, epochs = self._checked()["n_units"], int(self.epochs)
+        first = self._first_units(task, 3, rng)
+        net = Cells(task, first, self._rule(), rng, self.insertion, self.removal, self.min_meshes)
+        if epochs:
+            net.grow(n_units, epochs)
+        self._keep_meshes([net])
+        if self.min_meshes and not net.is_done():
+            self._give_up(f"min_meshes={self.min_meshes}")
+        elif epochs and not self.min_meshes and len(net) < n_units:
+            self._give_up(f"n_units={n_units}")
+        return net.taps()
+
+    def _keep_meshes(self, nets: list[Cells]) -> None:
+        firsts = np.cumsum([0, *map(len, nets)])
+        triangles = [net.mesh.triangles + firsts[number] for number, net in enumerate(nets)]
+        self.triangles_ = np.concatenate(triangles)
+        self.layout_ = lay_out([net.mesh for net in nets])
+        self._keep_graph(edges_of(self.triangles_), firsts[-1])
