@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from itertools import islice, pairwise
+from itertools import islice, pairwise, takewhile
 from pathlib import Path
 from statistics import mode
 
@@ -12,7 +12,7 @@ import pandas as pd
 from gamma_core.datasets.grid import HEAD_ROWS, Row, find_header, later_half, to_table
 from gamma_core.datasets.spec import ReadOptions
 from gamma_core.datasets.spellings import MISSING, is_value
-from gamma_core.datasets.table import TEXT, Table, check_size
+from gamma_core.datasets.table import TEXT, Table, check_size, counted
 from gamma_core.errors import InputError
 
 _SPACES = " "
@@ -45,11 +45,16 @@ def read_delimited(path: Path, options: ReadOptions) -> Table:
     cells = cells.drop(columns=width)
 
     # A blank line is layout, but bare separators or "" may be a sample without values.
-    empty = cells.index[(cells[0].str.strip() == "")]
-    if len(empty) and (width > 1 or len(empty) > len(cells) / 3):
-        body_lines = body.split("\n")
-        cells = cells.drop([n for n in empty if not body_lines[n - skipped - 1].strip(" ")])
-    return to_table(path, cells, header, "line")
+    empty = cells.index[cells[0].str.strip() == ""]
+    written = body.split("\n") if len(empty) else []
+    blank = [n for n in empty if not written[n - skipped - 1].strip(" ")]
+    table = to_table(path, cells.drop(blank), header, "line")
+    if width == 1 and (inner := [n for n in blank if n < table.written.index[-1]]):
+        table.notes.append(
+            f"Skipped {counted(len(inner), 'blank line')}, first line {inner[0]};"
+            " write NA where a value is missing."
+        )
+    return table
 
 
 def _parse(path: Path, body: str, separator: str, width: int, skipped: int) -> pd.DataFrame:
@@ -121,10 +126,10 @@ def _separator(path: Path, lines: list[str], options: ReadOptions) -> str:
 def _commas_are_decimal(path: Path, lines: list[str], options: ReadOptions) -> bool:
     """Whether lines such as 12,5 hold one number, not two."""
     number = re.compile(r"([+-]?\d+)(?:,\d+)?\s*")
-    above = [line for line in lines[: len(lines) // 2] if not number.fullmatch(line)]
-    matches = [number.fullmatch(line) for line in lines[len(lines) // 2 :]]
+    above = list(takewhile(lambda line: not number.fullmatch(line), lines))
+    matches = [number.fullmatch(line) for line in lines[len(above) :]]
     wholes = [int(match[1]) for match in matches if match]
-    if 10 * len(wholes) < 9 * len(matches) or any("," in line for line in above[-1:]):
+    if len(wholes) <= 0.8 * len(matches) or any("," in line for line in above[-1:]):
         return False
     if options.decimal:
         return options.decimal == ","

@@ -10,7 +10,7 @@ import pandas as pd
 from gamma_core.datasets.delimited import read_delimited
 from gamma_core.datasets.grid import HEAD_ROWS, find_header, to_table
 from gamma_core.datasets.spec import ReadOptions, files_of
-from gamma_core.datasets.spellings import MISSING, is_value
+from gamma_core.datasets.spellings import is_value
 from gamma_core.datasets.table import TEXT, Table, check_size, listed, unique_names
 from gamma_core.errors import InputError
 
@@ -41,10 +41,8 @@ def read_table(path: Path, options: ReadOptions) -> Table:
     except Exception as error:  # each library has its own errors for a damaged file
         cause = str(error).partition("\n")[0][:200] or type(error).__name__
         raise InputError(f"{path} cannot be read as {suffix or 'text'}: {cause}") from error
-    if table.cells.empty:
+    if table.written.empty:
         raise InputError(f"{path} has no rows of numbers")
-    for name in filter(table.is_text, table.names):
-        table.cells[name] = table.cells[name].mask(table.cells[name].isin(MISSING))
     return table
 
 
@@ -57,7 +55,7 @@ def _read_workbook(path: Path, options: ReadOptions) -> Table:
             raise InputError(f"{path} has no sheet {options.sheet!r}; its sheets are {names}")
         sheets = {}
         for name in [options.sheet] if options.sheet else book.sheet_names:
-            sheet = book.get_sheet_by_name(name)
+            sheet = book.get_sheet_by_name(name, load_merged_cells=False)
             check_size(path, sheet.height, sheet.width)
             rows = sheet.to_python(skip_empty_area=False)
             sheets[name] = [[_cell_text(cell) for cell in row] for row in rows]
@@ -121,7 +119,7 @@ def _read_npz(path: Path, options: ReadOptions) -> Table:
     if len(lengths) != 1:
         shapes = listed(f"{name} {array.shape}" for name, array in arrays.items())
         raise InputError(f"{path} holds {shapes or 'no arrays'}: choose with --columns")
-    columns = {}
+    columns: dict[str, Any] = {}
     for name, array in arrays.items():
         if len(array) in lengths:
             columns |= _as_columns(path, name, array)
@@ -150,7 +148,7 @@ def _read_labelled(path: Path, options: ReadOptions) -> Table:
         }
         rows = data.sizes[dimension]
         check_size(path, rows, sum(v.size for v in variables.values()) // max(rows, 1))
-        columns = {}
+        columns: dict[str, Any] = {}
         for name, variable in variables.items():
             others = [other for other in variable.dims[1:] if data.sizes[other] > 1]
             labels = data[others[0]].values.astype(str) if others else None
@@ -172,7 +170,7 @@ def _time_dimension(path: Path, data: Any, options: ReadOptions) -> str:
     return dimension
 
 
-def _is_bounds(data: Any, name: str) -> bool:
+def _is_bounds(data: Any, name: object) -> bool:
     return any(coordinate.attrs.get("bounds") == name for coordinate in data.coords.values())
 
 
@@ -187,6 +185,7 @@ def _as_columns(path: Path, name: str, array: np.ndarray, labels: Any = None) ->
 
 
 def _typed(path: Path, frame: pd.DataFrame, named: bool = True) -> Table:
+    check_size(path, *frame.shape)
     frame = frame.set_axis(unique_names(frame.columns), axis=1)
     for name, dtype in frame.dtypes.items():
         if dtype.kind == "c":

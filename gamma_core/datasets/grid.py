@@ -15,7 +15,8 @@ Row = list[str]
 HEAD_ROWS = 400  # the header is looked for in the first half of these
 
 _UNIT = re.compile(
-    r"[(\[].*[)\]]|.*[°%/µ²³].*|-|units?|[kmhn]?(?:[smgvawl]|pa|hz|wh|bar)|deg ?\w?|ppm|min|h|c|k",
+    r"[(\[].*[)\]]|.*[°%/µ²³].*|-|units?|[kmhn]?(?:[smgvawl]|pa|hz|wh|bar)|deg ?\w?|ppm|min|[hck]"
+    r"|utc|yyyy.*|hh:.*|.* -?\d+[.,]\d+",
     re.IGNORECASE,
 )
 _SUMMARY = re.compile(r"(?:grand )?(?:totals?|sum|summe|gesamt|mean|average)\b.*", re.IGNORECASE)
@@ -59,15 +60,17 @@ def find_header(path: Path, head: list[Row], header: bool | None) -> tuple[Row |
     def fitness(n: int) -> tuple[bool, int, int, int]:
         """Names are all different, unlike a row of groups, and are not units."""
         cells = [cell for cell in head[n] if cell]
-        units = sum(bool(_UNIT.fullmatch(cell)) for cell in cells)
-        return len(head[n]) == width, len(set(cells)), -units, n
+        units = [cell for cell in cells if _UNIT.fullmatch(cell)]
+        names = len(units) < len(cells) and all(len(unit) == 1 for unit in units)
+        return len(head[n]) == width, len(set(cells)), 0 if names else -len(units), n
 
     best = max(above, key=fitness, default=None)
     if header is False:
         return None, start
     if best is not None and (2 * fitness(best)[1] > len(valued) or _is_short(head[best], width)):
         return head[best], start
-    if header or tally(start)[1] or _counts_columns(head[start], body):
+    named_first = tally(start)[1] and not re.search(r"\d", head[start][0])  # as in time, 400, 500
+    if header or named_first or _counts_columns(head[start], body):
         return head[start], start + 1
     return None, start
 
@@ -88,7 +91,7 @@ def to_table(path: Path, cells: pd.DataFrame, header: Row | None, place: str) ->
     if not len(filled):
         raise InputError(f"{path} has no rows of numbers")
     table = Table(path, cells.iloc[filled[0] : filled[-1 - footer] + 1], bool(header), place)
-    if (first := table.cells.index[0]) > 1 + table.named:
+    if (first := table.written.index[0]) > 1 + table.named:
         table.notes.append(f"The data start at {place} {first}.")
     if footer:
         table.notes.append(f"Skipped {counted(footer, place)} of totals or remarks below the data.")

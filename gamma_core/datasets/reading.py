@@ -92,6 +92,9 @@ def read_file(path: Path, options: ReadOptions) -> Reading:
     left |= (
         dict.fromkeys(time.columns, "row number" if time.unit == "row" else "time") if time else {}
     )
+    if time and (blank := table.cells.isna().all(axis=1).to_numpy()).any():
+        table.keep(~blank)  # only layout, since time shows the true gaps
+        numbers, time = Numbers(table, options), time._replace(values=time.values[~blank])
     ids = find_id(numbers, free(), time) if options.temporal else []
     left |= dict.fromkeys(ids, "id")
     if label := find_label(numbers, free()):
@@ -122,10 +125,6 @@ def read_file(path: Path, options: ReadOptions) -> Reading:
     ).take(complete)
     if not options.temporal:
         signal = replace(signal, lengths=np.array([len(signal)]))
-    if time and table.cells.isna().all(axis=1).any():
-        blank = table.cells.isna().all(axis=1).to_numpy()  # layout, since time shows the true gaps
-        table.cells = table.cells[~blank]
-        signal = replace(signal, rows=signal.rows - np.cumsum(blank)[signal.rows])
 
     left = {name: left[name] for name in table.names if name in left and name not in channels}
     remarks = [numbers.remarks[name] for name in channels if name in numbers.remarks]

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from gamma_core.datasets.numerals import Floats, Numbers
 from gamma_core.datasets.signal import Step
-from gamma_core.datasets.table import Table, listed, words
+from gamma_core.datasets.table import Table, folded, listed, words
 from gamma_core.datasets.timing import Time
 
 Ints = NDArray[np.int64]
@@ -71,9 +71,15 @@ def series_of(table: Table, ids: list[str]) -> tuple[Ints, tuple[str, ...]]:
     """Each row's series, numbered as they first appear or −1 without an id, and their names."""
     if not ids:
         return np.zeros(len(table), np.int64), ()
-    keys = [table.cells[name].astype("string") for name in ids]
+    # As written, since NA may well be a name.
+    keys = [table.written[name].astype("string").replace("", pd.NA) for name in ids]
     codes, names = pd.factorize(keys[0].str.cat(keys[1:], sep=", ") if keys[1:] else keys[0])
-    return codes.astype(np.int64), tuple(names)
+    # A rare spelling of a name, in another case for instance, is a slip and not another series.
+    counts = pd.Series(np.bincount(codes[codes >= 0], minlength=len(names)))
+    alike = counts.groupby([folded(name).rstrip(".") for name in names])
+    meant = np.where(counts * 10 < alike.transform("max"), alike.transform("idxmax"), counts.index)
+    renumbered, kept = pd.factorize(meant)
+    return np.append(renumbered, -1)[codes], tuple(names[kept])
 
 
 def time_order(table: Table, time: Time | None, series: Ints) -> Ints:

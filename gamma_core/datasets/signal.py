@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-_LARGER_UNITS = {
+_LARGER_UNITS: dict[str, list[tuple[str, float]]] = {
     "second": [
         ("day", 86400),
         ("hour", 3600),

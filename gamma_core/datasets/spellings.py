@@ -1,6 +1,7 @@
 """How people write numbers, dates and nothing. The patterns suit both `re` and Arrow's RE2."""
 
 import re
+import unicodedata
 
 MISSING = frozenset(
     spelling
@@ -34,9 +35,10 @@ _DAYS = (
 DATE = rf"(?i:(?:{'|'.join(_DAYS)})(?:,?[ t_]+\d[\d:.,]*[-+\w: ]*)?|\d{{8}}t\d{{4,6}}z?)"
 
 _VALUE = re.compile("|".join([*NUMBER.values(), DATE, CLOCK]))
-_ORNAMENTS = str.maketrans("−\xa0\u202f", "-  ", "()$€£¥%")
+_ORNAMENTS = str.maketrans("−–", "--", "()$€£¥%")
 
 
 def is_value(cell: str) -> bool:
     """Whether a cell holds a number, date or time of day, as opposed to a word or nothing."""
-    return _VALUE.fullmatch(cell.translate(_ORNAMENTS).strip().rstrip("-")) is not None
+    plain = unicodedata.normalize("NFKC", cell).translate(_ORNAMENTS)
+    return _VALUE.fullmatch(plain.strip().rstrip("-")) is not None

@@ -4,11 +4,14 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from gamma_core.datasets.limits import MAX_ROWS, MAX_VALUES
+from gamma_core.datasets.spellings import MISSING
 from gamma_core.errors import InputError
 
 TEXT = pd.StringDtype("pyarrow")
@@ -16,29 +19,40 @@ TEXT = pd.StringDtype("pyarrow")
 
 @dataclass(eq=False)
 class Table:
-    """`cells` holds typed or TEXT columns, indexed by their place in the file for messages."""
+    """Typed or TEXT columns, indexed by their place in the file for messages."""
 
     path: Path
-    cells: pd.DataFrame
+    written: pd.DataFrame
     named: bool = True
     place: str = "row"
     notes: list[str] = field(default_factory=list)
 
     def __len__(self) -> int:
-        return len(self.cells)
+        return len(self.written)
+
+    @cached_property
+    def cells(self) -> pd.DataFrame:
+        """The cells as written, except that every spelling of a missing value is null."""
+        cells = self.written.copy(deep=False)
+        for name in filter(self.is_text, self.names):
+            cells[name] = cells[name].mask(cells[name].isin(MISSING))
+        return cells
+
+    def keep(self, rows: Any) -> None:
+        self.written, self.cells = self.written[rows], self.cells[rows]
 
     @property
     def names(self) -> list[str]:
-        return list(self.cells.columns)
+        return list(self.written.columns)
 
     def is_text(self, name: str) -> bool:
-        return self.cells[name].dtype == TEXT
+        return self.written[name].dtype == TEXT
 
     def find(self, name: str) -> str:
         """The column that a user means, whatever its letter case or spacing."""
         if name in self.names:
             return name
-        matches = [column for column in self.names if _folded(column) == _folded(name)]
+        matches = [column for column in self.names if folded(column) == folded(name)]
         if len(matches) != 1:
             raise self.error(f"no column {name!r}; the columns are {listed(self.names, 40)}")
         return matches[0]
@@ -92,5 +106,5 @@ def sample(column: pd.Series, size: int = 500) -> pd.Series:
     return present.iloc[:: max(1, len(present) // size)]
 
 
-def _folded(name: str) -> str:
+def folded(name: str) -> str:
     return "".join(unicodedata.normalize("NFKC", name).casefold().split())

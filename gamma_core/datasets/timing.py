@@ -120,7 +120,9 @@ def _calendar_time(numbers: Numbers, free: list[str]) -> Time | None:
     if time and np.nansum((time.values - time.values.astype("M8[D]")) > np.timedelta64(0)):
         return time
 
-    fine = [part for part in ("hour", "minute", "second") if part in parts and not clocks]
+    fine: list[str] = [
+        part for part in ("hour", "minute", "second") if part in parts and not clocks
+    ]
     if time is None and "day" in parts and (fine or clocks):
         fine.insert(0, "day")
     columns = [parts[part] for part in fine] + clocks

@@ -1,0 +1,129 @@
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from pydantic import ValidationError
+
+from gamma_core.datasets import Dataset, DatasetSpec, build, dataset, spec
+from gamma_core.datasets.dataset import SPLITS
+from gamma_core.errors import InputError
+
+
+def from_values(path, values, **options):
+    np.save(path, values)
+    return build(DatasetSpec(path=path, **options))
+
+
+@pytest.fixture
+def noise():
+    return np.random.default_rng(0).normal(size=1000)
+
+
+def test_a_generator_appends_twice_the_length_to_each_held_out_part():
+    data = build(DatasetSpec(generator="rossler", length=100))
+    parts = [data.part(split) for split in SPLITS]
+    assert [part.rows[[0, -1]].tolist() for part in parts] == [[0, 99], [100, 299], [300, 499]]
+    assert parts[2].state.shape == (200, 3)
+
+
+def test_a_replicate_depends_on_its_index_alone():
+    few, many = (build(DatasetSpec(generator="mackey_glass", length=50), n) for n in (2, 4))
+    assert few.digest(1) == many.digest(1)
+    assert len({many.digest(r, "train") for r in range(4)}) == 4
+
+
+def test_a_file_splits_in_time_and_its_replicates_vary_only_the_training_part(tmp_path, noise):
+    data = from_values(tmp_path / "x.npy", noise)
+    assert (data.part("train").values[:, 0] == noise[:600]).all()
+    assert len({data.digest(r, "train") for r in range(20)}) == 20
+    for replicate in range(1, 20):
+        assert set(data.part("train", replicate).rows) < set(range(600))
+        assert (data.part("validation", replicate).values[:, 0] == noise[600:800]).all()
+        assert (data.part("test", replicate).values[:, 0] == noise[800:]).all()
+
+
+def test_parts_keep_their_gaps(tmp_path, noise):
+    noise[[100, 700]] = np.nan
+    data = from_values(tmp_path / "x.npy", noise)
+    assert [data.part(split).lengths.tolist() for split in SPLITS] == [[100, 498], [101, 99], [200]]
+
+
+@pytest.mark.parametrize(("ids", "expected"), [(2, [100, 100]), (20, [50] * 4)])
+def test_long_series_are_split_each_and_short_ones_stay_whole(tmp_path, noise, ids, expected):
+    table = pd.DataFrame({"id": np.arange(1000) // (1000 // ids), "x": noise})
+    table.to_csv(tmp_path / "x.csv", index=False)
+    assert build(DatasetSpec(path=tmp_path / "x.csv")).part("test").lengths.tolist() == expected
+
+
+def test_every_row_of_a_point_cloud_trains():
+    data = build(DatasetSpec(generator="gaussian_clouds", n_clouds=3, points=20))
+    assert [len(data.part(split)) for split in SPLITS] == [60, 0, 0]
+    assert set(data.signal.labels) == {0, 1, 2}
+
+
+def test_a_held_out_value_changes_the_measures_digest_but_not_the_training_one(tmp_path, noise):
+    before = from_values(tmp_path / "a.npy", noise)
+    noise[-1] += 1
+    after = from_values(tmp_path / "b.npy", noise)
+    assert before.digest(0, "train") == after.digest(0, "train")
+    assert before.digest(0) != after.digest(0)
+
+
+def test_the_fingerprint_follows_content_and_not_size_time_or_folder(tmp_path):
+    path, moved = tmp_path / "x.csv", tmp_path / "moved" / "x.csv"
+    moved.parent.mkdir()
+    for file in (path, moved):
+        file.write_text("1\n2\n")
+    before, stamp = DatasetSpec(path=path).fingerprint(), path.stat()
+    assert DatasetSpec(path=moved, downsample=2).fingerprint() == before
+    path.write_text("1\n3\n")
+    os.utime(path, ns=(stamp.st_atime_ns, stamp.st_mtime_ns))
+    assert DatasetSpec(path=path).fingerprint() != before
+
+
+def test_saving_keeps_everything_and_a_newer_format_is_refused(tmp_path, noise, monkeypatch):
+    time = pd.date_range("2024", periods=1000, freq="h")
+    table = pd.DataFrame({"id": np.arange(1000) // 500, "é": noise, "class": "a"}, time)
+    table.to_csv(tmp_path / "x.csv")
+    data = build(DatasetSpec(path=tmp_path / "x.csv"))
+    data.save(tmp_path / "saved")
+    np.testing.assert_equal(vars(Dataset.load(tmp_path / "saved").signal), vars(data.signal))
+    monkeypatch.setattr(dataset, "FORMAT_VERSION", 0)
+    with pytest.raises(InputError, match="newer"):
+        Dataset.load(tmp_path / "saved")
+
+
+@pytest.mark.parametrize(
+    ("entry", "message"),
+    [
+        ({}, "either"),
+        ({"generator": "lorenz", "path": "x.csv"}, "either"),
+        ({"generator": "lorenz", "colums": ["a"]}, "colums"),
+        ({"generator": "lorenz", "columns": ["a"]}, "`columns` does not apply"),
+        ({"generator": "lorenz", "length": 10**7}, "length"),
+        ({"path": "x.csv", "noise": 0.1}, "`noise` does not apply"),
+        ({"path": "x.csv", "temporal": False, "detrend": 5}, "`detrend` does not apply"),
+    ],
+)
+def test_a_bad_entry_is_refused_by_its_key(entry, message):
+    with pytest.raises(ValidationError, match=message):
+        DatasetSpec(**entry)
+
+
+def test_a_file_that_is_too_large_or_too_short_is_refused(tmp_path, noise, monkeypatch):
+    with pytest.raises(InputError, match="5 usable rows"):
+        from_values(tmp_path / "x.npy", noise[:5])
+    monkeypatch.setattr(spec, "MAX_FILE_BYTES", 1000)
+    with pytest.raises(InputError, match="the limit is"):
+        from_values(tmp_path / "x.npy", noise)
+
+
+def test_generating_needs_no_pandas():
+    code = (
+        "import sys; from gamma_core.datasets import DatasetSpec, build;"
+        "build(DatasetSpec(generator='lorenz', length=10)); assert 'pandas' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)

@@ -1,0 +1,157 @@
+"""Which columns are time, id and measurement, and where sequences end."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from gamma_core.datasets import read
+from gamma_core.errors import InputError
+
+N = 240
+X, Y = np.random.default_rng(0).normal(size=(2, N)).round(4)
+HOURS = pd.date_range("2024-02-25", periods=N, freq="h")
+RAMP = np.arange(N)
+
+
+@pytest.fixture
+def read_columns(tmp_path):
+    def read_columns(table, **options):
+        pd.DataFrame(table).to_csv(tmp_path / "x.csv", index=False)
+        return read(tmp_path / "x.csv", **options)
+
+    return read_columns
+
+
+@pytest.mark.parametrize(
+    ("time", "step"),
+    [
+        ({"month": pd.date_range("1990", periods=N, freq="MS").strftime("%Y-%m")}, "1 month"),
+        ({"month": pd.date_range("2001", periods=N, freq="MS").strftime("%b-%y")}, "1 month"),
+        ({"date": pd.date_range("1990", periods=N, freq="ME")}, "1 month"),
+        ({"date": pd.date_range("1990", periods=N, freq="MS", tz="Europe/Rome")}, "1 month"),
+        ({"period": pd.period_range("1960", periods=N, freq="Q")}, "3 months"),
+        ({"date": pd.date_range("1750", periods=N, freq="YS")}, "1 year"),
+        ({"Year": 1750 + RAMP}, "1 year"),
+        ({"year": 1990 + RAMP // 12, "month": RAMP % 12 + 1}, "1 month"),
+        ({"date": pd.bdate_range("2024", periods=N + 1).delete(50)}, "1 working day"),
+        ({"date": pd.date_range("2024", periods=N).strftime("%Y%m%d")}, "1 day"),
+        ({"date": 45000 + RAMP}, "1 day"),
+        ({part: getattr(HOURS, part) for part in ("year", "month", "day", "hour")}, "1 hour"),
+        ({"date": HOURS.date, "hour": HOURS.hour}, "1 hour"),
+        ({"Date": HOURS.strftime("%d/%m/%Y"), "Time": HOURS.strftime("%H.%M.%S")}, "1 hour"),
+        ({"clock": HOURS.strftime("%H:%M")}, "1 hour"),
+        ({"start": HOURS, "end": HOURS + pd.Timedelta("1h")}, "1 hour"),
+        ({"at": pd.date_range("2024-10-25", periods=N, freq="h", tz="Europe/Rome")}, "1 hour"),
+        ({"Time (ms)": RAMP * 4}, "4 milliseconds"),
+        ({"time_s": (RAMP / 360).round(3)}, "2.78 milliseconds"),
+        ({"t": RAMP / 4}, "0.25 time units"),
+    ],
+)
+def test_time_is_not_trained_on_and_even_steps_make_one_sequence(read_columns, time, step):
+    signal = read_columns({**time, "x": X})
+    assert signal.columns == ("x",)
+    assert signal.lengths.tolist() == [N]
+    assert signal.step.describe() == step
+
+
+@pytest.mark.parametrize("time", [{"when": HOURS}, {"t": RAMP * 0.1}, {"No": RAMP}])
+def test_one_lost_row_is_a_jump(read_columns, time):
+    assert read_columns(pd.DataFrame({**time, "x": X}).drop(100)).lengths.tolist() == [100, 139]
+
+
+def test_uneven_times_split_only_at_long_pauses(read_columns):
+    pauses = np.random.default_rng(0).uniform(0.1, 3, N)
+    pauses[100] = 60
+    assert read_columns({"time": pauses.cumsum(), "x": X}).lengths.tolist() == [100, 140]
+
+
+def test_a_clock_that_is_set_back_starts_a_sequence_and_mingles_nothing(read_columns):
+    time = pd.date_range("2024-10-26", periods=N, freq="10min", tz="Europe/Rome").tz_localize(None)
+    signal = read_columns({"time": time, "x": X})
+    assert (signal.values[:, 0] == X).all()
+    assert signal.lengths.tolist() == [162, 78]
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        {"time": HOURS[RAMP // 2], "where": ["NA", "EU"] * (N // 2)},
+        {"time": HOURS[RAMP // 2], "where": ["ROME", "Bern"] + ["Rome", "Bern"] * (N // 2 - 1)},
+        {"time": RAMP // 2, "probe": RAMP % 2 + 7},
+        {"time": HOURS, "deviceId": RAMP % 2},
+        {"step": RAMP // 2, "sensor": ["a", "b"] * (N // 2)},
+        {"sensor": ["a", "b"] * (N // 2)},
+    ],
+)
+def test_interleaved_ids_are_separate_sequences(read_columns, table):
+    signal = read_columns({**table, "x": X})
+    assert signal.columns == ("x",)
+    assert signal.lengths.tolist() == [N // 2] * 2
+    assert (signal.values[:, 0] == np.r_[X[::2], X[1::2]]).all()
+
+
+def test_two_columns_may_make_the_id(read_columns):
+    table = {"time": HOURS[RAMP // 4], "a": RAMP % 2, "b": RAMP // 2 % 2, "x": X}
+    assert read_columns(table, id=["a", "b"]).series_names == ("0, 0", "1, 0", "0, 1", "1, 1")
+
+
+@pytest.mark.parametrize(
+    ("table", "message"),
+    [
+        ({"time": HOURS[RAMP // 2]}, "times repeat.*--id"),
+        ({"site": RAMP // 120, "run": RAMP // 40}, "site, run may each name the series"),
+        ({"born": HOURS[X.argsort()], "seen": HOURS[Y.argsort()]}, "born, seen all hold dates"),
+        ({"meter": abs(Y).cumsum()}, "--time meter"),
+        ({"time": abs(Y)}, "neither sorted nor evenly spaced"),
+    ],
+)
+def test_a_doubt_about_roles_names_the_columns(read_columns, table, message):
+    with pytest.raises(InputError, match=message):
+        read_columns({**table, "x": X})
+
+
+def test_measurements_with_misleading_names_are_kept(read_columns):
+    table = {"T": X, "T_min": Y, "response_time": X * Y, "sensor": (9 * X).round(), "min": X + Y}
+    assert read_columns(table).columns == tuple(table)
+
+
+def test_the_notes_say_why_each_column_is_left_out(read_columns):
+    gappy = np.where(RAMP % 9, Y, np.nan)
+    table = {"when": HOURS, "x": X, "No": RAMP, "y": gappy, "k": 5, "sky": "blue", "label": X > 2}
+    signal = read_columns(table)
+    assert signal.notes == (
+        "Used column x: 240 rows, one every 1 hour.",
+        "Left out when (time); No (row number); y (many gaps); k (constant); sky (text);"
+        " label (class).",
+    )
+    assert read_columns(table, columns=["No", "y", "k"]).columns == ("No", "y", "k")
+    with pytest.raises(InputError, match="'blue' in column 'sky', line 2 is not a number"):
+        read_columns(table, columns="sky")
+    with pytest.raises(InputError, match="no column 'z'; the columns are when, x"):
+        read_columns(table, columns="z")
+
+
+@pytest.mark.parametrize("time", [{}, {"when": HOURS}, {"t": RAMP}])
+def test_a_ramp_is_the_signal_only_when_there_is_nothing_else(read_columns, time):
+    assert read_columns({**time, "level": RAMP * 2.5}).columns == ("level",)
+    assert read_columns({**time, "x": X, "level": RAMP * 2.5}).columns == ("x",)
+
+
+def test_a_point_cloud_keeps_its_order_and_its_classes_apart(read_columns):
+    signal = read_columns({"id": RAMP, "x": np.sort(X), "y": Y, "class": RAMP % 3}, temporal=False)
+    assert signal.columns == ("x", "y")
+    assert (signal.labels == RAMP % 3).all()
+
+
+def test_several_files_are_several_series_with_columns_matched_by_name(tmp_path):
+    paths = [tmp_path / name for name in ("a.csv", "b.csv", "slow.csv")]
+    pd.DataFrame({"x": X, "y": Y}, HOURS).to_csv(paths[0])
+    pd.DataFrame({"Y": Y, "extra": X * Y, "X": X}, HOURS)[:100].to_csv(paths[1])
+    pd.DataFrame({"x": X, "y": Y}, HOURS)[::6].to_csv(paths[2])
+    signal = read(paths[:2])
+    assert signal.lengths.tolist() == [N, 100]
+    assert (signal.values[N:] == signal.values[:100]).all()
+    with pytest.raises(InputError, match=r"slow\.csv has a row every 6 hours"):
+        read(paths)
+    with pytest.raises(InputError, match="once"):
+        read([paths[0], paths[0]])

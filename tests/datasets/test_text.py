@@ -1,0 +1,152 @@
+"""A file as people save it gives the clean file's result, or a message that names the cause."""
+
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from gamma_core.datasets import read
+from gamma_core.errors import InputError
+
+TIME = pd.date_range("2024-01-11", periods=72, freq="h", name="when")
+RNG = np.random.default_rng(0)
+TABLE = pd.DataFrame(
+    {"temp": RNG.normal(0, 9, 72).round(2), "load": RNG.normal(1000, 90, 72).round(1)}, TIME
+)
+CLEAN = TABLE.to_csv()
+HEADER, BODY = CLEAN.split("\n", 1)
+COMMAS = TABLE.to_csv(sep=";", decimal=",")
+
+SAME = {
+    "clean": CLEAN,
+    "byte-order mark and CRLF": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "old Mac line ends": CLEAN.replace("\n", "\r"),
+    "double spacing": CLEAN.replace("\n", "\n\n"),
+    "tabs": TABLE.to_csv(sep="\t"),
+    "bars": TABLE.to_csv(sep="|"),
+    "spaces": CLEAN.replace(",", "   "),
+    "padded": CLEAN.replace(",", " , "),
+    "quoted": TABLE.to_csv(quoting=1),
+    "decimal commas": COMMAS,
+    "quoted decimal commas": TABLE.to_csv(decimal=","),
+    "thousands points": re.sub(r";1(\d{3},)", r";1.\1", COMMAS),
+    "thousands spaces": re.sub(r";1(\d{3},)", ";1\xa0\\1", COMMAS),
+    "thousands commas": TABLE.to_csv(float_format="{:,.2f}".format),
+    "typographic minus": CLEAN.replace(",-", ",−"),
+    "accountant's minus": re.sub(r",-([\d.]+)", r",(\1)", CLEAN),
+    "title": "Boiler 3, spring, 2024, all rows\n\n" + CLEAN,
+    "export details": "Site,Bern\nExported,2024-03-01\nRows,72\n" + CLEAN,
+    "groups and units": f",Boiler,Boiler\n{HEADER}\nUTC,°C,kW\n{BODY}",
+    "header as a comment": "# Boiler 3\n# " + CLEAN,
+    "total and remark": CLEAN + "Total,12.5,72000\n\nSource: logger\n",
+    "empty rows": CLEAN.replace("\n2024-01-12 00", "\n,,\n \n2024-01-12 00") + ",,\n",
+    "trailing separators": HEADER + "\n" + BODY.replace("\n", ",\n"),
+    "two files joined": TABLE[:30].to_csv() + TABLE[30:].to_csv(),
+    "day first": TABLE.to_csv(date_format="%d/%m/%Y %H:%M"),
+    "month first": TABLE.to_csv(date_format="%m/%d/%y %I:%M:%S %p"),
+    "dotted dates": TABLE.to_csv(date_format="%d.%m.%Y %H:%M"),
+    "month names": TABLE.to_csv(date_format="%a, %d %b %Y %H:%M:%S GMT"),
+    "offsets": TABLE.tz_localize("UTC").tz_convert("Asia/Kolkata").to_csv(),
+    "date and clock": "date,clock,temp,load\n" + BODY.replace(" ", ","),
+    "Unix time": TABLE.set_axis(TIME.as_unit("ms").astype(int).rename("ts")).to_csv(),
+    "reversed": TABLE[::-1].to_csv(),
+    "shuffled": TABLE.sample(frac=1, random_state=0).to_csv(),
+    "row numbers": TABLE.reset_index().to_csv(),
+}
+
+
+@pytest.fixture
+def read_text(tmp_path):
+    def read_text(text, **options):
+        (tmp_path / "x.csv").write_bytes(text.encode())
+        return read(tmp_path / "x.csv", **options)
+
+    return read_text
+
+
+@pytest.mark.parametrize("spelling", SAME)
+def test_spelling_changes_nothing(read_text, spelling):
+    signal = read_text(SAME[spelling])
+    assert signal.columns == ("temp", "load")
+    assert (signal.values == TABLE.to_numpy()).all()
+    assert (signal.time == TIME.to_numpy()).all()
+    assert signal.lengths.tolist() == [72]
+    assert signal.span(36) == "36 rows (1.5 days)"
+
+
+def test_without_a_header_the_first_row_is_data(read_text):
+    signal = read_text(BODY)
+    assert signal.columns == ("1", "2")
+    assert (signal.values == TABLE.to_numpy()).all()
+
+
+def test_the_numbers_that_pandas_writes_as_a_header_are_not_data(read_text):
+    signal = read_text(pd.DataFrame(TABLE.to_numpy()).to_csv(index=False))
+    assert (signal.values == TABLE.to_numpy()).all()
+
+
+def test_columns_are_matched_in_any_case_and_come_in_the_order_given(read_text):
+    assert (read_text(CLEAN, columns=["LOAD ", "Temp"]).values == TABLE.to_numpy()[:, ::-1]).all()
+
+
+def test_one_column_with_decimal_commas_is_one_column(read_text):
+    text = TABLE["temp"].to_csv(index=False, sep=";", decimal=",")
+    assert (read_text(text).values[:, 0] == TABLE["temp"]).all()
+
+
+@pytest.mark.parametrize("gap", ["NaN", "inf", "-inf", '""', "n/a", "#DIV/0!", "offline", "-999"])
+def test_a_gap_ends_one_sequence_and_starts_the_next(read_text, gap):
+    signal = read_text(f"x\n0\n1\n{gap}\n3\n", missing=-999)
+    assert signal.values.ravel().tolist() == [0, 1, 3]
+    assert signal.lengths.tolist() == [2, 1]
+    assert "Left out 1 row with missing values, first line 4." in signal.notes
+
+
+def test_a_blank_line_in_a_single_column_is_skipped_aloud(read_text):
+    signal = read_text("x\n0\n1\n\n3\n\n")
+    assert signal.lengths.tolist() == [3]
+    assert signal.notes[-1].startswith("Skipped 1 blank line, first line 4")
+
+
+@pytest.mark.parametrize(
+    ("text", "message", "option", "first"),
+    [
+        ("x;y\n1,234;a\n987;b\n", "'1,234' in column 'x', line 2", {"decimal": ","}, 1.234),
+        ("x;y\n1.234;a\n987;b\n", "--decimal", {"decimal": ","}, 1234),
+        ("3,5\n2,25\n4,5\n", "one number or two", {"decimal": ","}, 3.5),
+        ("d,x\n01/02/2024,5\n02/01/2024,7\n", "--dayfirst", {"dayfirst": True}, 7),
+    ],
+)
+def test_a_doubt_is_named_and_an_option_settles_it(read_text, text, message, option, first):
+    with pytest.raises(InputError, match=message):
+        read_text(text)
+    assert read_text(text, **option).values[0, 0] == first
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "is empty"),
+        (HEADER, "no rows of numbers"),
+        (TABLE.to_csv(sep=";", decimal=",").replace(";", ","), "line 2 has more fields"),
+        (CLEAN + "2024-01-14,1,2,3\n", "line 74 has more fields"),
+        (CLEAN + "2024-01-14,1,2,3,4,5\n", "line 74 has more fields"),
+        (CLEAN + '"2024-01-14,1,2\n', "quotation mark"),
+        (COMMAS + "2024-01-14;1.5;2\n", "'1.5' in column 'temp', line 74"),
+        ("d,x\n13/01/2024,1\n01/14/2024,2\n", "line 3 is no date with the day first"),
+        ("d,x\n24/01/13,1\n24/01/14,2\n24/01/15,4\n", "may start or end with its year"),
+    ],
+    ids=range(9),
+)
+def test_what_cannot_be_read_is_refused_in_one_line(read_text, text, message):
+    with pytest.raises(InputError, match=message) as refusal:
+        read_text(text)
+    assert "x.csv" in str(refusal.value)
+    assert "\n" not in str(refusal.value)
+
+
+def test_another_encoding_is_refused(tmp_path):
+    (tmp_path / "x.csv").write_text(CLEAN, encoding="utf-16")
+    with pytest.raises(InputError, match="not UTF-8"):
+        read(tmp_path / "x.csv")
