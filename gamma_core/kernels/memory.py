@@ -7,7 +7,7 @@ one. `Memory` carries those gains, and the context's coefficients in that space.
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import NDArray
 
 from gamma_core.kernels.jit import inline
 from gamma_core.kernels.simd import Pointer, address, fma
@@ -32,12 +32,15 @@ def falling_weights(order: int) -> NDArray[np.float64]:
 
 
 def make_memory(
-    alpha: NDArray[np.float64], beta: float, channels: int, dtype: DTypeLike = np.float32
+    alpha: NDArray[np.float64],
+    beta: float,
+    channels: int,
+    dtype: type[np.floating[Any]] = np.float32,
 ) -> Memory:
     gain = np.repeat(np.sqrt(alpha), channels)
     carry = np.zeros_like(gain)
     carry[channels:] = (1 - beta) * gain[channels:] / gain[:-channels]
-    return Memory(channels, np.dtype(dtype).type(beta), gain.astype(dtype), carry.astype(dtype))
+    return Memory(channels, dtype(beta), gain.astype(dtype), carry.astype(dtype))
 
 
 @inline

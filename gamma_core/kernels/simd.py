@@ -56,6 +56,8 @@ class Emitter:
         """The address of element `arguments[1]` of the memory `arguments[0]`."""
         base = self.values[0]
         if isinstance(self.types[0], types.Array):
+            if not self.types[0].is_c_contig:
+                raise TypeError(f"flat indices need a C-contiguous array, not {self.types[0]}")
             base = self.context.make_array(self.types[0])(self.context, self.builder, base).data
         return self.builder.gep(base, [self.scalar(1, types.intp)], inbounds=True)
 

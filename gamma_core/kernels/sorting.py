@@ -54,7 +54,9 @@ def _merged(_: Any, vector: Any) -> Any:
 @intrinsic
 def _reversed(_: Any, vector: Any) -> Any:
     lanes = list(range(vector.lanes))[::-1]
-    return operation(vector, (vector,), lambda code: code.shuffle(*code.values * 2, lanes))
+    return operation(
+        vector, (vector,), lambda code: code.shuffle(code.values[0], code.values[0], lanes)
+    )
 
 
 @helper

@@ -39,7 +39,7 @@ def to_table(units: NDArray[Any], dtype: DTypeLike, capacity: int = 0) -> NDArra
 
 def from_table(table: NDArray[Any], n_units: int) -> NDArray[Any]:
     """The first `n_units` units as (unit, component)."""
-    return table.transpose(0, 2, 1).reshape(-1, table.shape[1])[:n_units]
+    return np.ascontiguousarray(table.transpose(0, 2, 1).reshape(-1, table.shape[1])[:n_units])
 
 
 @inline

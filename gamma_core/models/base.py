@@ -56,7 +56,7 @@ class GammaModel(Readouts):
         fresh._fit(X, lengths)
         for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)
-        vars(self).update(vars(fresh))
+        self.__dict__.update(vars(fresh))
         return self
 
     def fit_predict(self, X: Any, y: None = None, lengths: ArrayLike | None = None) -> Integers:

@@ -37,7 +37,8 @@ def memory_of(model: Any) -> Memory:
 
 def to_space(model: Any, taps: Floats, origin: Floats, memory: Memory) -> Floats:
     """Taps (unit, tap, channel) in the input's units, as flat, scaled vectors."""
-    return ((taps - origin) / model.scale_).reshape(len(taps), -1) * memory.gain
+    scaled = np.subtract(taps, origin, order="C") / model.scale_
+    return scaled.reshape(len(taps), -1) * memory.gain
 
 
 def codebook(model: Any) -> Codebook:

@@ -28,11 +28,11 @@ def as_series(model: Any, X: Any, lengths: ArrayLike | None = None, reset: bool 
     if hasattr(X, "dims"):
         X = _from_xarray(X)
     if np.ma.isMaskedArray(X):
-        X = X.astype(float).filled(np.nan)
+        X = np.ma.filled(X.astype(float), np.nan)
     values = X
     if not (type(X) is np.ndarray and X.dtype == np.float64 and X.size and X.ndim in (1, 2)):
         values = check_array(X, dtype=np.float64, ensure_2d=False, ensure_all_finite=False)
-    values = np.require(values.reshape(len(values), -1), requirements="CAW")
+    values = np.require(values.reshape(len(values), -1), requirements=["C", "A", "W"])
     if hasattr(X, "columns"):
         validate_data(model, X, reset=reset, skip_check_array=True)
     elif reset:
@@ -40,7 +40,8 @@ def as_series(model: Any, X: Any, lengths: ArrayLike | None = None, reset: bool 
     elif values.shape[1] != model.n_features_in_:
         raise InputError(
             f"X has {values.shape[1]} features, but {type(model).__name__} is expecting"
-            f" {model.n_features_in_} features as input, in the shape (time, channel)"
+            f" {model.n_features_in_} features as input."
+            " Reshape your data to (time, channel)"
         )
     _check_finite(values)
     return Series(values, _starts(lengths, len(values)))
@@ -48,7 +49,7 @@ def as_series(model: Any, X: Any, lengths: ArrayLike | None = None, reset: bool 
 
 def as_units(init: ArrayLike, order: int, channels: int) -> Floats:
     """`init` as (unit, tap, channel). Given without taps, every tap gets the unit's weight."""
-    units = np.array(init, dtype=float)
+    units = np.array(init, dtype=float, order="C")
     if units.ndim == 1 and channels == 1:
         units = units[:, None]
     if units.ndim == 2 and units.shape[1] == channels:
@@ -64,12 +65,15 @@ def as_units(init: ArrayLike, order: int, channels: int) -> Floats:
 
 
 def _from_xarray(data: Any) -> Any:
+    """Time first. One further dimension's labels become column names, which are then checked."""
     if hasattr(data, "data_vars"):
         data = data.to_dataarray()
-    if "time" not in data.dims and data.ndim > 1:
+    if data.ndim < 2:
+        return data.to_numpy()
+    if "time" not in data.dims:
         raise InputError(f"an xarray object needs a 'time' dimension; this has {data.dims}")
-    values = data.transpose("time", ...).to_numpy() if data.ndim > 1 else data.to_numpy()
-    return values.reshape(len(values), -1)
+    data = data.transpose("time", ...)
+    return data.to_pandas() if data.ndim == 2 else data.to_numpy().reshape(len(data), -1)
 
 
 def _check_finite(values: Floats) -> None:

@@ -7,7 +7,7 @@ without importing numba or scikit-learn.
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, fields
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -25,7 +25,11 @@ Rule = Callable[[Any], Any]
 
 def integer(low: int, high: int) -> Rule:
     def check(value: Any) -> int:
-        if isinstance(value, bool) or not isinstance(value, Integral) or not low <= value <= high:
+        if (
+            isinstance(value, bool)
+            or not isinstance(value, int | np.integer)
+            or not low <= value <= high
+        ):
             raise ValueError(f"a whole number from {low} to {high:,}")
         return int(value)
 

@@ -57,4 +57,4 @@ class SOM(SOMParameters, AnnealedModel):
         inside = ((reached >= 0) & (reached < self.shape_)).all(axis=2)
         neighbours = (reached[inside] @ (self.shape_[1], 1)).astype(np.int32)
         bounds = np.concatenate([[0], inside.sum(axis=1).cumsum()]).astype(np.int32)
-        return csr_array((np.ones(len(neighbours), bool), neighbours, bounds), (len(inside),) * 2)
+        return csr_array((np.ones(len(neighbours), bool), neighbours, bounds), (len(reached),) * 2)

@@ -17,7 +17,7 @@ class Forecast(NamedTuple):
 
 
 class Reading(NamedTuple):
-    """A chunk's share of `predict`, `transform`, `score_samples`, `forecast` and `anomaly_score`."""
+    """A chunk's `predict`, `transform`, `score_samples`, `forecast` and `anomaly_score`."""
 
     winners: Integers
     states: Floats
