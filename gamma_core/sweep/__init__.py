@@ -1,0 +1,1 @@
+"""Sweeps: from a config to cached cells and a cube of measures."""

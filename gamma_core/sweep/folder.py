@@ -1,0 +1,109 @@
+"""The layout of a results folder, and its stamped JSON files."""
+
+import hashlib
+import json
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from gamma_core.errors import InputError
+
+FORMAT_VERSION = 1
+
+
+class Folder:
+    """Where everything lies. Nothing inside needs the folder's own path, so it may be moved."""
+
+    def __init__(self, root: str | os.PathLike[str]) -> None:
+        self.root = Path(root).resolve()
+        self.index = self.root / "index.json"
+        self.failures = self.root / "failures.json"
+        self.cells = self.root / "cells"
+        self.cube = self.root / "cube.zarr"
+        self.figures = self.root / "figures"
+        self.state = self.root / ".state"
+        self.datasets = self.state / "datasets"
+        self.plans = self.state / "plans"
+        self.drawn = self.state / "drawn"
+        self.defaults = self.state / "defaults"
+        self.report_record = self.state / "report.json"
+        self.next_cube = self.state / "next.zarr"
+        self.last_cube = self.state / "last.zarr"
+        if self.root.is_file():
+            raise InputError(f"{root} is a file, not a results folder")
+        read_json(self.index)  # refuses a newer format before anything is touched
+
+    @property
+    def readable_cube(self) -> Path:
+        """The cube, or the last one if a swap on a disk without atomic exchange is half done."""
+        return self.last_cube if self.last_cube.exists() and not self.cube.exists() else self.cube
+
+    def cube_attrs(self, sweep: str) -> dict[str, Any]:
+        """A sweep's provenance, read without importing Zarr. Empty if it has no cube."""
+        path = self.readable_cube / sweep / "zarr.json"
+        attrs = _parse(path).get("attributes", {})
+        _check_version(attrs, path.parent)
+        return attrs
+
+    def read_failures(self) -> dict[str, str]:
+        """Why each failed cell failed, by its model's key."""
+        return read_json(self.failures).get("causes", {})
+
+    def write_failures(self, causes: dict[str, str]) -> None:
+        write_json(self.failures, {"causes": causes})
+
+    def require_results(self) -> None:
+        if not self.index.exists():
+            raise InputError(f"{self.root} holds no results; `gamma-sweep run` makes them")
+
+
+def digest(*values: Any) -> str:
+    """A 128-bit hash of plain JSON values. The order of a dict's keys does not matter."""
+    return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:32]
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    """What `write_json` stored, or an empty dict if there is no such file."""
+    content = _parse(path)
+    _check_version(content, path)
+    content.pop("format_version", None)
+    return content
+
+
+def write_json(path: Path, content: dict[str, Any]) -> None:
+    with replacing(path) as temporary:
+        temporary.write_text(json.dumps({"format_version": FORMAT_VERSION, **content}))
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A temporary path that becomes `path` once it is whole and on the disk."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    temporary = path.with_name(f".partial-{secrets.token_hex(4)}-{path.name}")
+    try:
+        yield temporary
+        with temporary.open("rb") as file:
+            os.fsync(file.fileno())
+        temporary.replace(path)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def _parse(path: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads(path.read_bytes()))
+    except FileNotFoundError:
+        return {}
+    except (TypeError, ValueError):
+        raise InputError(f"{path} is damaged; delete it and run the sweep again") from None
+
+
+def _check_version(content: dict[str, Any], path: Path) -> None:
+    if (version := content.get("format_version", FORMAT_VERSION)) > FORMAT_VERSION:
+        raise InputError(
+            f"{path} has format version {version}, and this gamma-core reads up to "
+            f"{FORMAT_VERSION}; upgrade it"
+        )
