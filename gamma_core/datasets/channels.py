@@ -8,11 +8,11 @@ from gamma_core.datasets.numerals import Floats, Numbers
 from gamma_core.datasets.sequences import Ints, is_id_name
 from gamma_core.datasets.signal import run_lengths
 from gamma_core.datasets.table import listed, words
-from gamma_core.datasets.timing import is_counter_name, is_time_column
+from gamma_core.datasets.timing import is_counter_name, is_time_column, rises
 
 _LABEL_NAMES = {"class", "classes", "label", "labels", "cluster", "species", "anomaly", "isanomaly"}
 _USEFUL_RUN = 50  # rows without a gap: enough to look both back and ahead
-_RAMP = "rises evenly, like a row number"
+_RAMP = "runs like a counter"
 
 
 def find_label(numbers: Numbers, free: list[str]) -> str | None:
@@ -81,10 +81,13 @@ def _objection(numbers: Numbers, name: str, order: Ints) -> str:
     if whole and is_id_name(name) and "id" in words(name):
         return "id"
     # A named counter may have skipped or been shuffled.
-    if whole and is_counter_name(name) and len(pd.unique(present)) == len(present):
+    distinct = len(pd.unique(present)) == len(present)
+    if whole and distinct and is_counter_name(name) and np.ptp(present) < 5 * len(present):
         return "row number"
     if (whole or numbers.options.temporal) and (_is_ramp(values) or _is_ramp(values[order])):
         return "row number" if is_counter_name(name) else _RAMP
+    if numbers.options.temporal and distinct and len(present) > 20 and rises(values[order]):
+        return _RAMP
     return ""
 
 

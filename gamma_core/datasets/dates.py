@@ -34,6 +34,8 @@ def parse_dates(table: Table, name: str, dayfirst: bool | None) -> Dates:
         text = _year_first(table, name, dayfirst)
     text = text.where(text.str.fullmatch(DATE).fillna(False))
     text = text.str.replace(r"(:\d\d),(\d)", r"\1.\2", regex=True)
+    if _mostly(table, name, r".*\d [A-Z]{3,4}"):  # zones' abbreviations are ambiguous
+        text = text.str.replace(" [A-Z]{3,4}$", "", regex=True)
     if _mostly(table, name, ".*[qQ][1-4]"):
         for quarter in range(4):
             text = text.str.replace(f"[- ]?[qQ]{quarter + 1}", f"-{3 * quarter + 1}", regex=True)

@@ -9,7 +9,7 @@ from statistics import mode
 
 import pandas as pd
 
-from gamma_core.datasets.grid import HEAD_ROWS, Row, find_header, later_half, to_table
+from gamma_core.datasets.grid import HEAD_ROWS, PADDING, Row, find_header, later_half, to_table
 from gamma_core.datasets.spec import ReadOptions
 from gamma_core.datasets.spellings import MISSING, is_value
 from gamma_core.datasets.table import TEXT, Table, check_size, counted
@@ -30,19 +30,23 @@ def read_delimited(path: Path, options: ReadOptions) -> Table:
     header, start = find_header(path, head, options.header)
     width = mode(map(len, later_half(head)))
     if header and len(header) != width and separator == _SPACES:
-        # One name short is a table with row labels; any other count is a title.
-        header = ["", *header] if len(header) == width - 1 else None
+        header = _spaced_header(header, lines[line_numbers[head.index(header)]], width)
     width = max(width, len(header or []))
     check_size(path, text.count("\n") - 1, width)
 
     skipped = line_numbers[start]
     body = text[sum(map(len, lines[:skipped])) :]
+    if "\n# " in body:
+        body = re.sub(r"\n# .*", "\n", body)
     cells = _parse(path, body, separator, width, skipped)
     # One spare column takes trailing separators, and shows rows that have too many fields.
     for column in range(len(header) if header else width, width + 1):
         if len(extra := cells.index[cells[column].str.strip() != ""]):
             raise _too_many_fields(path, extra[0])
     cells = cells.drop(columns=width)
+    if separator == _SPACES:  # nothing tells which of a short row's values is absent
+        short = (cells[width - 1] == "") & cells[0].str.match(r"[-+.]*\d")
+        cells = cells.mask(short, "NA", axis=0)
 
     # A blank line is layout, but bare separators or "" may be a sample without values.
     empty = cells.index[cells[0].str.strip() == ""]
@@ -55,6 +59,13 @@ def read_delimited(path: Path, options: ReadOptions) -> Table:
             " write NA where a value is missing."
         )
     return table
+
+
+def _spaced_header(words: Row, line: str, width: int) -> Row | None:
+    """Names may hold spaces, or leave out the row labels'. Any other count of words is a title."""
+    if len(names := re.split(r"\s{2,}", line.lstrip("#% ").strip())) == width:
+        return names
+    return ["", *words] if len(words) == width - 1 else None
 
 
 def _parse(path: Path, body: str, separator: str, width: int, skipped: int) -> pd.DataFrame:
@@ -95,7 +106,7 @@ def _split(lines: list[str], separator: str) -> tuple[list[Row], list[int]]:
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     rows, before = [], [0]
     for row in reader:
-        rows.append([cell.strip() for cell in row])
+        rows.append([cell.strip(PADDING) for cell in row])
         before.append(reader.line_num)
     return rows, before
 

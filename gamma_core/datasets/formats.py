@@ -146,6 +146,8 @@ def _read_labelled(path: Path, options: ReadOptions) -> Table:
             if dimension in variable.dims
             and (variable.ndim == 1 or name in chosen or not (chosen or _is_bounds(data, name)))
         }
+        if path.is_dir():  # a store lists its arrays in no fixed order
+            variables = dict(sorted(variables.items()))
         rows = data.sizes[dimension]
         check_size(path, rows, sum(v.size for v in variables.values()) // max(rows, 1))
         columns: dict[str, Any] = {}

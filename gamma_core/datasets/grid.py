@@ -13,6 +13,7 @@ from gamma_core.errors import InputError
 
 Row = list[str]
 HEAD_ROWS = 400  # the header is looked for in the first half of these
+PADDING = " \t\xa0'"
 
 _UNIT = re.compile(
     r"[(\[].*[)\]]|.*[°%/µ²³].*|-|units?|[kmhn]?(?:[smgvawl]|pa|hz|wh|bar)|deg ?\w?|ppm|min|[hck]"
@@ -36,6 +37,8 @@ def find_header(path: Path, head: list[Row], header: bool | None) -> tuple[Row |
     body = later_half(head)
     width = mode(map(len, body))
     valued = [c for c in range(width) if _holds_values([row[c] for row in body if c < len(row)])]
+    # The values may be missing throughout the head.
+    valued = valued or [c for c in range(width) if all(MISSING.issuperset(r[c:][:1]) for r in body)]
     if not valued:
         raise InputError(f"{path} has no rows of numbers")
 
@@ -78,10 +81,11 @@ def find_header(path: Path, head: list[Row], header: bool | None) -> tuple[Row |
 def to_table(path: Path, cells: pd.DataFrame, header: Row | None, place: str) -> Table:
     """Name the columns of the TEXT `cells` below the header, and drop the rows that are no data."""
     names = [*(header or []), *[""] * cells.shape[1]][: cells.shape[1]]
-    cells = cells.apply(lambda column: column.str.strip()) if len(cells) else cells
+    cells = cells.apply(lambda column: column.str.strip(PADDING)) if len(cells) else cells
     wanted = [bool(name) or bool((cells[c] != "").any()) for c, name in enumerate(names)]
     if header:
         cells = cells[~np.logical_and.reduce([cells[c] == name for c, name in enumerate(names)])]
+        names = [name or f"Unnamed: {c}" for c, name in enumerate(names)]
     cells = cells.set_axis(unique_names(names), axis=1).loc[:, wanted]
 
     filled = np.flatnonzero((cells != "").any(axis=1))
@@ -104,8 +108,8 @@ def _holds_values(cells: Row) -> bool:
 
 
 def _is_short(row: Row, width: int) -> bool:
-    """Names that are too few for the data, or that leave out only the index column."""
-    return 1 < len(row) < width or (len(row) == width and all(row[1:]))
+    """Names that are too few for the data, or for one of two columns."""
+    return 1 < len(row) < width or (len(row) == width == 2)
 
 
 def _counts_columns(row: Row, body: list[Row]) -> bool:

@@ -112,6 +112,8 @@ def read_file(path: Path, options: ReadOptions) -> Reading:
         step, jumps, note = spacing(time, order, series)
         breaks |= jumps
         table.notes += [note] * bool(note)
+    elif options.temporal and options.time is None:
+        table.notes.append("Found no time column, so took the rows in order as equal steps.")
     signal = Signal(
         values,
         run_lengths(breaks),

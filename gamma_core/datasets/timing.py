@@ -96,7 +96,7 @@ def is_time_column(numbers: Numbers, name: str) -> bool:
     if named <= _TIME_WORDS | _UNITS.keys() | {"in"} and not named & {"t", "ts"}:
         return True
     # T_min is a temperature and response_time a measurement, unless they behave like a clock.
-    return _rises(numbers[name], share=0.95) or _is_shuffled_ramp(numbers[name])
+    return rises(numbers[name], share=0.95) or _is_shuffled_ramp(numbers[name])
 
 
 def is_counter_name(name: str) -> bool:
@@ -112,6 +112,8 @@ def _calendar_time(numbers: Numbers, free: list[str]) -> Time | None:
         for name in free:
             if words(name) == [alias] and larger in parts:
                 parts.setdefault(part, name)
+    if len(numbers.options.time or ()) > 1 and not parts and all(map(numbers.is_numeric, free)):
+        parts = dict(zip(("year", "month", "day", "hour", "minute", "second"), free, strict=False))
     parts = {part: name for part, name in parts.items() if _part(numbers, name) is not None}
     clocks = [name for name in free if holds_clock(table, name)][:1]
     time = _date_column(numbers, free, bool(clocks or "hour" in parts))
@@ -151,7 +153,7 @@ def _date_column(numbers: Numbers, free: list[str], has_clock: bool) -> Time | N
         if dates is not None and len(pd.unique(dates)) > (not has_clock and len(table) > 1):
             found.append(Time([name], dates))
     # Of several, such as a day and a moment or a start and an end, take the finest that is sorted.
-    in_order = [time for time in found if _rises(time.values.astype(float), share=0.95)]
+    in_order = [time for time in found if rises(time.values.astype(float), share=0.95)]
     if len(found) > 1 and not in_order:
         names = listed(time.columns[0] for time in found)
         raise table.error(f"columns {names} all hold dates: choose with --time")
@@ -185,38 +187,52 @@ def _part(numbers: Numbers, name: str) -> Any:
 
 
 def _numeric_time(numbers: Numbers, free: list[str], forced: bool) -> Time | None:
-    """A column named like time, or else a rising one that is a counter or comes first."""
-    table = numbers.table
+    """A column named like time or like a counter, or else one that behaves like a clock."""
     numeric = [name for name in free if numbers.is_numeric(name)]
     if not forced and len(numeric) == 1 and not numbers.options.columns:
         return None  # the only numbers are the signal
     for name in sorted(numeric, key=lambda name: not is_time_column(numbers, name)):
-        named = forced or is_time_column(numbers, name)
-        if not (named or is_counter_name(name) or name == table.names[0]):
-            continue
         values = numbers[name]
         if values is None or not len(present := values[~np.isnan(values)]) or not np.ptp(present):
             continue
         unit: Any = next((_UNITS[word] for word in words(name) if word in _UNITS), ())
-        if named and (forced or _rises(values, 0.9) or "".join(words(name)) not in _PARTS):
+        part = _PARTS.get("".join(words(name)))
+        cyclic = part and (present.max() <= 60 or part == "doy") and not rises(values)
+        if forced or (is_time_column(numbers, name) and not cyclic):
             return Time([name], values, *unit)
-        if is_counter_name(name) and _rises(values, 0.95) and not (present % 1).any():
+        if is_counter_name(name) and rises(values, 0.95) and not (present % 1).any():
             if "id" not in words(name) or len(np.unique(present)) == len(present):
                 return Time([name], values, unit="row")
-        elif len(present) > 5 and (np.diff(present) > 0).all():
-            steps = np.diff(present)
-            even = np.mean(abs(steps / np.median(steps) - 1) < 0.01) > 0.8
-            if table.named and not even and not unit:
-                raise table.error(
-                    f"column {name!r} only rises, so it may be the time:"
-                    f" pass --time {name} if it is, or else --time none"
-                )
+        elif len(present) > 5 and rises(values) and _is_clock(numbers, name, present):
             dates = dates_from_numbers(name, values)
             return Time([name], values if dates is None else dates, *unit)
     return None
 
 
-def _rises(values: Floats | None, share: float = 1.0) -> bool:
+def _is_clock(numbers: Numbers, name: str, present: Floats) -> bool:
+    """Whether a column that only goes one way is the time, although its name does not say so."""
+    table, steps = numbers.table, np.diff(present)
+    first = name == table.names[0]
+    if not steps.all():
+        if first and not (table.named or numbers.options.columns or (present % 1).any()):
+            raise table.error(
+                f"column {name} may be an id or a part of the time: say what the columns are with"
+                " --id or --time, or choose with --columns"
+            )
+        return False
+    if _UNITS.keys() >= set(words(name)) or dates_from_numbers(name, present) is not None:
+        return True
+    if not (first and table.named):
+        return first
+    if steps[0] > 0 and np.mean(abs(steps / np.median(steps) - 1) < 0.01) < 0.8:
+        raise table.error(
+            f"column {name!r} only rises, so it may be the time:"
+            f" pass --time {name} if it is, or else --time none"
+        )
+    return bool(steps[0] > 0)
+
+
+def rises(values: Floats | None, share: float = 1.0) -> bool:
     """Whether at least `share` of the changes go the same way."""
     if values is None:
         return False

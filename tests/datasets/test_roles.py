@@ -110,6 +110,30 @@ def test_a_doubt_about_roles_names_the_columns(read_columns, table, message):
         read_columns({**table, "x": X})
 
 
+@pytest.mark.parametrize(
+    "other",
+    [
+        {"created": 1_700_000_000 + 60 * RAMP + RAMP % 7},
+        {"seconds": RAMP + RAMP % 7 / 50},
+        {"meter": abs(Y).cumsum()},
+        {"hour": RAMP % 24},
+        {"": Y.argsort()},
+    ],
+)
+def test_clocks_and_counters_are_left_out_wherever_they_stand(read_columns, other):
+    signal = read_columns({"x": X, **other})
+    assert (signal.values == X[:, None]).all()
+    assert signal.lengths.tolist() == [N]
+
+
+def test_year_and_month_without_a_header_are_asked_about(tmp_path):
+    np.savetxt(tmp_path / "x.txt", np.c_[1900 + RAMP // 12, RAMP % 12 + 1, X])
+    with pytest.raises(InputError, match="column 0 may be an id or a part of the time"):
+        read(tmp_path / "x.txt")
+    signal = read(tmp_path / "x.txt", time=[0, 1])
+    assert (signal.columns, signal.step.describe()) == (("2",), "1 month")
+
+
 def test_measurements_with_misleading_names_are_kept(read_columns):
     table = {"T": X, "T_min": Y, "response_time": X * Y, "sensor": (9 * X).round(), "min": X + Y}
     assert read_columns(table).columns == tuple(table)

@@ -103,10 +103,16 @@ def test_a_gap_ends_one_sequence_and_starts_the_next(read_text, gap):
     assert "Left out 1 row with missing values, first line 4." in signal.notes
 
 
+def test_a_short_row_of_spaced_values_shifts_nothing(read_text):
+    signal = read_text("Lead I  Lead II\n5 1\n3 2\n9\n4 6\n1 3\n", columns="Lead I")
+    assert signal.values.ravel().tolist() == [5, 3, 4, 1]
+    assert signal.lengths.tolist() == [2, 2]
+
+
 def test_a_blank_line_in_a_single_column_is_skipped_aloud(read_text):
     signal = read_text("x\n0\n1\n\n3\n\n")
     assert signal.lengths.tolist() == [3]
-    assert signal.notes[-1].startswith("Skipped 1 blank line, first line 4")
+    assert any(note.startswith("Skipped 1 blank line, first line 4") for note in signal.notes)
 
 
 @pytest.mark.parametrize(
