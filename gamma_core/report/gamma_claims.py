@@ -1,0 +1,87 @@
+"""The gamma paper's claims, and ours for the signal context, put to a cube."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from gamma_core.report.claims import Claim
+from gamma_core.report.lineup import fig_1_cells
+from gamma_core.report.study import MODEL_NAMES, Cell, Study
+from gamma_core.report.words import with_spread
+
+PAPER, OURS = "Estévez et al. 2011", "gamma-core"
+MARGIN = 0.02
+_PAPERS_SERIES = ("mackey_glass", "rossler")
+
+
+def claims(study: Study, cells: dict[str, Cell]) -> Iterator[Claim]:
+    """The rows that this study can test: none, unless it has the paper's series or its Fig. 1."""
+    fig_1 = fig_1_cells(study)
+    if fig_1:
+        yield _fig_1(study, fig_1)
+    if fig_1 or study.spec.get("generator") in _PAPERS_SERIES:
+        yield from _gamma_beats_merge(study, "tqe", "has lower TQE", "Mean TQE", 1)
+        state = "represents the state space better"
+        yield from _gamma_beats_merge(study, "recurrence_f1", state, "Recurrence F1", -1)
+    if fig_1 and "signal" in cells:
+        signal = cells["signal"]
+        yield _recall_ratio(
+            signal, fig_1[-1], 0.5, "at most half the recall error of Fig. 1's γ-SOM"
+        )
+        if "delay" in cells:
+            yield _recall_ratio(
+                signal, cells["delay"], 1.15, "a recall error within 15% of a delay line's"
+            )
+
+
+def is_lower(runs: np.ndarray, rival: np.ndarray) -> bool | None:
+    """Whether `runs` lie below `rival`'s. None if replicates disagree or the gap is under MARGIN."""
+    gaps = rival - runs
+    if abs(gaps.mean()) <= MARGIN * abs(rival.mean()) or gaps.min() < 0 < gaps.max():
+        return None
+    return bool(gaps.mean() > 0)
+
+
+def _fig_1(study: Study, cells: list[Cell]) -> Claim:
+    som, ng, merge, gamma = (cell.runs("tqe") for cell in cells)
+    steps = [is_lower(gamma, merge), is_lower(merge, som), is_lower(merge, ng)]
+    return Claim(
+        PAPER,
+        f"Fig. 1: γ-SOM has lower TQE than MSOM, and MSOM than SOM and NG, on {study.name}",
+        "Mean TQE: " + "; ".join(_measured(cell, "tqe") for cell in reversed(cells)),
+        False if False in steps else None if None in steps else True,
+    )
+
+
+def _gamma_beats_merge(
+    study: Study, variable: str, phrase: str, measure: str, sign: int
+) -> Iterator[Claim]:
+    """The best gamma cell against the best merge cell of each model, as the paper compares them."""
+    scores = sign * study.scores(variable)
+    for model in study.cube["model"].values:
+        gamma, merge = (study.best(scores, model=model, family=f) for f in ("gamma", "merge"))
+        if gamma and merge:
+            name = MODEL_NAMES[model]
+            yield Claim(
+                PAPER,
+                f"Gamma context {phrase} than merge context: {name} on {study.name}",
+                f"{measure}, best of each: {_measured(gamma, variable)}; "
+                + _measured(merge, variable),
+                is_lower(sign * gamma.runs(variable), sign * merge.runs(variable)),
+            )
+
+
+def _recall_ratio(signal: Cell, rival: Cell, most: float, phrase: str) -> Claim:
+    ours, theirs = (cell.runs("recall_error").mean() for cell in (signal, rival))
+    both = "; ".join(_measured(cell, "recall_error") for cell in (signal, rival))
+    known = bool(np.isfinite(ours) and theirs > 0)
+    return Claim(
+        OURS,
+        f"Signal context has {phrase}, on {signal.study.name}",
+        f"Test recall error: {both}" + (f"; ratio {ours / theirs:.2f}" if known else ""),
+        bool(ours <= most * theirs) if known else None,
+    )
+
+
+def _measured(cell: Cell, variable: str) -> str:
+    return f"{cell.name} {with_spread(cell.runs(variable))}"

@@ -1,0 +1,94 @@
+"""What the report says of one sweep, stored beside its figures.
+
+The page and the terminal's summary are put together from these files alone. They therefore load no
+model, and a sweep from an earlier run keeps its place in the report at no cost.
+"""
+
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, Field
+
+from gamma_core.errors import InputError
+from gamma_core.report.claims import Claim
+
+FORMAT_VERSION = 1
+_FILE = "section.json"
+
+
+class Picture(BaseModel):
+    stem: str
+    """The name of the PNG and the PDF, without their suffix."""
+    caption: str
+
+
+class Table(BaseModel):
+    header: list[str]
+    rows: list[list[str]]
+
+
+class Block(BaseModel):
+    """A heading with its text, followed by whichever of the rest it has."""
+
+    title: str
+    text: list[str] = []
+    explorer: dict[str, Any] | None = None
+    pictures: list[Picture] = []
+    table: Table | None = None
+
+
+class Finding(BaseModel):
+    """What a sweep found in one dataset, and the evidence."""
+
+    dataset: str
+    headline: str
+    sentences: list[str] = []
+    cautions: list[str] = []
+    notes: list[str] = []
+    export: list[str] = []
+    """The arguments with which `gamma-sweep export` saves the chosen model."""
+    blocks: list[Block] = []
+
+
+class Section(BaseModel):
+    version: int = FORMAT_VERSION
+    sweep: str
+    findings: list[Finding] = []
+    blocks: list[Block] = []
+    claims: list[Claim] = []
+    provenance: dict[str, str] = Field(default_factory=dict)
+    config: str = ""
+
+
+class _Stamp(BaseModel):
+    version: int
+
+
+def figure_folder(results_folder: str | Path, sweep: str) -> Path:
+    return Path(results_folder) / "figures" / sweep
+
+
+def write_section(results_folder: str | Path, section: Section) -> Path:
+    path = figure_folder(results_folder, section.sweep) / _FILE
+    write_whole(path, section.model_dump_json())
+    return path
+
+
+def read_section(results_folder: str | Path, sweep: str) -> Section:
+    path = figure_folder(results_folder, sweep) / _FILE
+    stored = path.read_bytes()
+    if _Stamp.model_validate_json(stored).version > FORMAT_VERSION:
+        raise InputError(f"{path} was written by a newer gamma-core: upgrade to read it")
+    return Section.model_validate_json(stored)
+
+
+def drawn_sweeps(results_folder: str | Path) -> list[str]:
+    """The sweeps of a folder that have a section."""
+    return sorted(path.parent.name for path in Path(results_folder).glob(f"figures/*/{_FILE}"))
+
+
+def write_whole(path: Path, text: str) -> None:
+    """Write by way of another name, so that a killed run leaves no half of a file."""
+    partial = path.with_name(f".{path.name}.partial")
+    partial.write_text(text, encoding="utf-8", newline="")
+    partial.replace(path)
