@@ -130,3 +130,17 @@ def test_memory_stays_under_a_bit_a_pair():
 def test_bad_input_is_refused(states, options, message):
     with pytest.raises(InputError, match=message):
         metrics.recurrence(states, **options)
+
+
+def test_agrees_with_the_peers():
+    pytest.importorskip("accrqa")
+    pytest.importorskip("pyunicorn")
+    from benchmarks.recurrence import embedded, with_accrqa, with_pyunicorn
+
+    x = datasets.mackey_glass(600)[:, 0].copy()
+    states = embedded(x)
+    whole, found = (metrics.recurrence(states, threshold=0.2, theiler=n) for n in (0, 1))
+    assert with_accrqa(x, 0.2) == pytest.approx((whole.determinism, whole.laminarity))
+    assert with_pyunicorn(states, threshold=0.2) == pytest.approx(
+        (found.determinism, whole.laminarity)
+    )

@@ -40,7 +40,7 @@ def residual_sums(
     for sequence in range(len(starts) - 1):
         start, stop = starts[sequence], starts[sequence + 1]
         for n in range(start + skip, stop):
-            # Unsigned indices spare numba's test for negative ones, which prevents vectorising.
+            # Unsigned indices spare numba's test for negative ones.
             unit = np.uint64(winners[n])
             first, last = _reach(offsets, n, start, stop)
             for o in range(np.uint64(first), np.uint64(last)):

@@ -14,7 +14,7 @@ _BINS = 16
 # Kennel's two tests: a neighbour is false if the next coordinate moves it this many times further
 # away, or puts it this many standard deviations away.
 _FALSE_GROWTH, _FALSE_DISTANCE = 10.0, 2.0
-_FEW_FALSE = 0.01
+_LEAST_GAIN = 0.03
 
 
 class Embedding(NamedTuple):
@@ -40,26 +40,26 @@ def choose_embedding(
 ) -> Embedding:
     """The delay at the first minimum of mutual information, and the dimension by false neighbours.
 
-    The dimension is the first at which false nearest neighbours are within one percentage point of
-    their fewest: noise keeps them from ever vanishing. Channels count equally. A given `delay` is
-    kept. Time grows faster than the rows, so pass a few thousand.
+    The dimension grows while another lowers the share of false nearest neighbours by at least three
+    percentage points: on a short or noisy series they never vanish. Channels count equally. A given
+    `delay` is kept. Time grows faster than the rows, so pass a few thousand.
     """
     x = as_series(x)
     x = (x - x.mean(axis=0)) / channel_scale(x)
     ages = positions(lengths, len(x))
     delay = _first_minimum(x, ages) if delay is None else as_count(delay, "delay", 1)
-    shares = []
-    # Each trial needs enough rows whose whole past lies in their own sequence.
+    previous = np.inf
     for dimension in range(1, MAX_DIMENSION + 1):
+        # A trial needs enough rows whose whole past lies in their own sequence.
         whole = ages >= dimension * delay
         if whole.sum() < len(x) / 2:
-            break
+            return Embedding(delay, dimension)
         extended = delay_embedding(x, delay, dimension + 1, lengths=lengths)[whole]
-        shares.append(_false_neighbours(extended, x.shape[1]))
-        if shares[-1] == 0:
-            break
-    enough = np.array(shares or [0]) <= min(shares, default=0) + _FEW_FALSE
-    return Embedding(delay, int(enough.argmax()) + 1)
+        share = _false_neighbours(extended, x.shape[1])
+        if share > previous - _LEAST_GAIN:
+            return Embedding(delay, dimension - 1)
+        previous = share
+    return Embedding(delay, MAX_DIMENSION)
 
 
 def _first_minimum(x: np.ndarray, ages: np.ndarray) -> int:

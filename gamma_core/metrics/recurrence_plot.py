@@ -16,6 +16,7 @@ from gamma_core.kernels.pairs import (
     pair_distances,
     screen,
 )
+from gamma_core.kernels.table import aligned
 from gamma_core.metrics.inputs import as_count, as_series, as_starts
 
 MAX_POINTS = 500_000
@@ -121,7 +122,8 @@ class RecurrencePlot:
         self._points = points[: len(self._first_column)]
         # Centred, so that an offset costs the float32 copy no precision.
         tiles = (points - points[0]).reshape(self.words, WORD, -1).transpose(0, 2, 1)
-        self._tiles = np.ascontiguousarray(tiles, np.float32)
+        self._tiles = aligned(tiles.shape, np.float32, 0)
+        self._tiles[:] = tiles
         self._extent = float(np.fmax.reduce(np.abs(self._tiles), axis=None))
 
     def _screen(self, top: int, low: float, high: float) -> _Screened:
@@ -184,9 +186,9 @@ class RecurrencePlot:
         for top in self._tops:
             screened = self._screen(top, low, high)
             near, distances = screened.near.total, screened.distances
-            under_low += near + np.count_nonzero(distances < low)
-            up_to_low += near + np.count_nonzero(distances <= low)
-            up_to_high += near + np.count_nonzero(distances <= high)
+            under_low += near + int(np.count_nonzero(distances < low))
+            up_to_low += near + int(np.count_nonzero(distances <= low))
+            up_to_high += near + int(np.count_nonzero(distances <= high))
             between.append(distances[(low < distances) & (distances < high)])
             # A band that is kept need not be screened again.
             used += screened.near.bits.nbytes + 2 * distances.nbytes

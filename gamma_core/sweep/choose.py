@@ -40,12 +40,16 @@ def choose_cell(
     the last `max_lag` samples, and wants a long memory even for white noise. Within the tolerance,
     less `downsample` and then less `detrend` are preferred too. A cell with a failed replicate is
     never chosen. To choose among some cells only, pass `cube.sel(...)`.
+
+    On a short signal the best of many cells wins by luck, so memory must also beat order 0 by more
+    than the standard error of the validation figure. From 1,250 steps on, that is under 2%.
     """
     if by not in _CURVES:
         raise InputError(f"by must be {' or '.join(map(repr, _CURVES))}, not {by!r}")
     if not tolerance >= 0:
         raise InputError(f"tolerance must be 0 or more, not {tolerance}")
-    error = _of_dataset(cube, dataset)[f"{by}_error"]
+    cube = _of_dataset(cube, dataset)
+    error = cube[f"{by}_error"]
     error = error.expand_dims([name for name in error.coords if name not in error.dims])
     validation, test = (
         error.sel(split=split, drop=True).dropna(_CURVES[by], how="all").transpose(..., "replicate")
@@ -67,7 +71,10 @@ def choose_cell(
     memory_helps, static_test = None, np.nan
     static = np.isfinite(scores) & (labels.get("order", np.nan) == 0)
     if static.any():
-        static_test = figures[_simplest(np.where(static, scores, np.nan), labels, tolerance)].mean()
+        without_memory = _simplest(np.where(static, scores, np.nan), labels, tolerance)
+        static_test = figures[without_memory].mean()
+        if scores[static].min() <= np.nanmin(scores) * (1 + _standard_error(cube)):
+            chosen = chosen if static.flat[chosen] else without_memory
         if np.isfinite(scores[~static]).any():
             memory_helps = not static.flat[chosen]
     return Choice(
@@ -86,6 +93,13 @@ def _of_dataset(cube: "xr.Dataset", dataset: str | None) -> "xr.Dataset":
     if dataset not in names and (dataset is not None or len(names) > 1):
         raise InputError(f"dataset must be one of {names}, not {dataset!r}")
     return cube.sel(dataset=[dataset or names[0]]) if "dataset" in cube.dims else cube
+
+
+def _standard_error(cube: "xr.Dataset") -> float:
+    """The relative standard error of an RMS error over the validation steps, 1/√(2n)."""
+    if "scored_steps" not in cube:
+        return 0.0
+    return float(2 * cube["scored_steps"].sel(split="validation").max()) ** -0.5
 
 
 def _mean_along(curves: "xr.DataArray", dim: str) -> "xr.DataArray":

@@ -119,11 +119,13 @@ def _temporal(
     past, future = slice(len(lags) - 1, None, -1), slice(len(lags), None)
     table = OffsetTable(splits["train"], offsets, n_units, skip=int(lags[-1]))
     errors = np.full((len(SPLITS), len(offsets)), np.nan)
+    scored = np.zeros(len(SPLITS))
     for split, data in splits.items():
-        errors[SPLITS.index(split)] = (
-            table.training_error() if split == "train" else table.error(data)
-        )
+        row = SPLITS.index(split)
+        errors[row] = table.training_error() if split == "train" else table.error(data)
+        scored[row] = np.maximum(np.diff(data.starts) - lags[-1], 0).sum() / leads[0]
     return {
+        "scored_steps": scored,
         "tqe": table.mean_spread()[past],
         "recall_error": errors[:, past].copy(),
         "forecast_error": errors[:, future].copy(),

@@ -23,7 +23,7 @@ class Reference(NamedTuple):
 
 
 def window(lengths: np.ndarray, stride: int, size: int) -> tuple[np.ndarray, np.ndarray]:
-    """The first `size` of every `stride`-th row of each sequence, and the lengths that they form."""
+    """The first `size` of every `stride`-th row of each sequence, and their sequences' lengths."""
     position = positions(lengths, lengths.sum())
     rows = np.flatnonzero(position % stride == 0)[:size]
     return rows, np.diff(np.flatnonzero(position[rows] == 0), append=len(rows))

@@ -21,6 +21,7 @@ MEASURES = {
     "tqe": Variable(("lag",), "temporal quantisation error", _SIGNAL),
     "recall_error": Variable(("split", "lag"), "recall error", _SIGNAL),
     "forecast_error": Variable(("split", "lead"), "forecast error", _SIGNAL),
+    "scored_steps": Variable(("split",), "steps behind recall and forecast error", "strides"),
     "quantization_error": Variable(("split",), "quantisation error", _SIGNAL),
     "phi": Variable(("k",), "topographic function"),
     "topographic_error": Variable((), "topographic error"),
