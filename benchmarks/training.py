@@ -1,0 +1,130 @@
+"""Training and prediction on one core, against plain loops and against other packages."""
+
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from functools import cache
+from itertools import product
+from pathlib import Path
+from statistics import geometric_mean
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.cluster import KMeans
+
+from benchmarks import plain
+from benchmarks.harness import Row, peer, seconds, show
+from gamma_core import SOM, NeuralGas, datasets
+from gamma_core.models.registry import model_class
+
+Shape = tuple[str, int, int, int]  # model, units, order, channels
+KINDS = ("som", "ng")
+PAPER_SHAPES = list(product(KINDS, (100, 400), (1, 5, 9), (1,)))
+OTHER_SHAPES = [
+    (kind, *sizes)
+    for kind in KINDS
+    for sizes in [
+        (64, 1, 1),
+        (64, 16, 32),
+        (144, 3, 4),
+        (256, 16, 1),
+        (256, 2, 32),
+        (1024, 1, 2),
+        (1024, 8, 8),
+        (4096, 4, 1),
+        (4096, 16, 32),
+    ]
+]
+
+
+@cache
+def signal(length: int, channels: int) -> NDArray[np.float64]:
+    return np.hstack([datasets.mackey_glass(length, seed=seed) for seed in range(channels)])
+
+
+def plain_step_seconds(shape: Shape) -> float:
+    kind, units, order, channels = shape
+    steps = min(20_000, max(100, 10**8 // (units * (order + 1) * channels)))
+    x = signal(10 * units, channels)[:steps]
+    init = np.random.default_rng(0).uniform(x.min(), x.max(), (units, order + 1, channels))
+    epochs = steps // len(x)
+    return seconds(plain.prepare(kind, x, init, 0.3, epochs), 2) / (2 * epochs * len(x))
+
+
+def step_seconds(shape: Shape, **params: str) -> float:
+    """The whole of `fit` over its steps, with ten samples a unit."""
+    kind, units, order, channels = shape
+    x = signal(10 * units, channels)[: 2 * 10**9 // (units * (order + 1) * channels)]
+    epochs = max(10, 100_000 // (10 * units))
+    model = model_class(kind)(units, order, 0.3, epochs, random_state=0, **params)
+    return seconds(lambda: model.fit(x), 3 if units < 4096 else 1) / (2 * epochs * len(x))
+
+
+def against_plain_loops(name: str, shapes: list[Shape], target: str) -> Iterator[Row]:
+    ratios = []
+    for shape in shapes:
+        ours = step_seconds(shape)
+        ratios.append(plain_step_seconds(shape) / ours)
+        work = "{}, {} units, K = {}, {} ch".format(*shape)
+        yield Row(work, "plain loops", f"{ratios[-1]:.0f}× ({ours * 1e9:,.0f} ns a step)")
+    result = f"geometric mean {geometric_mean(ratios):.0f}×, least {min(ratios):.0f}×"
+    yield Row(name, "plain loops", result, target)
+
+
+KOHONEN = """
+x <- as.matrix(read.table(commandArgs(TRUE)[1])); side <- as.integer(commandArgs(TRUE)[2])
+fit <- function() kohonen::som(x, kohonen::somgrid(side, side), rlen = 50, mode = "online")
+cat(min(replicate(3, system.time(fit())[["elapsed"]])) / (50 * nrow(x)))
+"""
+
+
+def kohonen_step_seconds(x: NDArray[np.float64], side: int) -> float | None:
+    if not shutil.which("Rscript"):
+        return None
+    with tempfile.TemporaryDirectory() as folder:
+        np.savetxt(table := Path(folder, "x.txt"), x)
+        done = subprocess.run(["Rscript", "-e", KOHONEN, table, str(side)], capture_output=True)
+    return None if done.returncode else float(done.stdout)
+
+
+def static_som(side: int) -> Iterator[Row]:
+    x, work = signal(10 * side**2, 6), f"Static SOM, {side**2} units, 6 channels"
+    ours = step_seconds(("som", side**2, 0, 6))
+    if theirs := kohonen_step_seconds(x, side):
+        yield Row(work, "R kohonen", f"{theirs / ours:.0f}× ({ours * 1e9:.0f} ns a step)", "15×")
+    if minisom := peer("minisom"):
+        som = minisom.MiniSom(side, side, 6, random_seed=0)
+        theirs = seconds(lambda: som.train(x, 20_000, random_order=True), 2) / 20_000
+        yield Row(work, "MiniSom", f"{theirs / ours:.0f}×", "200×")
+
+
+def prediction(channels: int) -> Row:
+    x = np.random.default_rng(channels).normal(size=(1_000_000, channels))
+    model = NeuralGas(100, epochs=2, random_state=0).fit(x[:5000])
+    means = KMeans(100, n_init=1, random_state=0).fit(x[:5000])
+    ratio = seconds(lambda: means.predict(x)) / seconds(lambda: model.predict(x))
+    return Row(f"`predict`, 10⁶ rows, {channels} ch", "`KMeans.predict`", f"{ratio:.1f}×", "2×")
+
+
+def scaling(context: str) -> Row:
+    def work(rows: int) -> float:
+        x = np.random.default_rng(0).normal(size=(rows, 2)).cumsum(axis=0)
+        model = SOM(100, 9, 0.6, 2, context, downsample=2, detrend=500, random_state=0)
+        return seconds(lambda: model.fit(x).anomaly_score(x), 2)
+
+    result = f"{work(1_000_000) / work(100_000):.1f}× the time"
+    return Row(f'Fit and score 10⁶ rows, `context="{context}"`', "10⁵ rows", result, "10×")
+
+
+def run() -> Iterator[Row]:
+    yield from against_plain_loops("**Training, paper's shapes**", PAPER_SHAPES, "60×, least 25×")
+    yield from against_plain_loops("**Training, other shapes**", OTHER_SHAPES, "40×, least 15×")
+    for side in (10, 20):
+        yield from static_som(side)
+    yield from map(prediction, (1, 4, 16))
+    yield from map(scaling, ("winner", "signal"))
+
+
+if __name__ == "__main__":
+    show(run())
