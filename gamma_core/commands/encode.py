@@ -10,11 +10,11 @@ from gamma_core.errors import InputError
 
 
 def encode(
-    model: Annotated[Path, Argument(help="A model that `export` saved.")],
+    model: Annotated[Path, Argument(help="A model that `export` saved.", metavar="MODEL")],
     data: Annotated[Path, Argument(help="A data file with the model's columns.", metavar="FILE")],
     out: Annotated[
         Path | None,
-        Option("--out", "-o", help="A .csv or .parquet file.", show_default="FILE-encoded.csv"),
+        Option("--out", "-o", help="A .csv or .parquet file; by default FILE-encoded.csv."),
     ] = None,
     steps: Annotated[int, Option(min=0, help="How many steps ahead to forecast.")] = 1,
     columns: file.Columns = None,

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option, echo
 
+from gamma_core.commands.options import RESULTS
 from gamma_core.errors import InputError
 
 if TYPE_CHECKING:
@@ -20,7 +21,7 @@ class Criterion(StrEnum):
 
 
 def export(
-    results: Annotated[Path, Argument(help="The results folder.")] = Path("results"),
+    results: Annotated[Path, Argument(help="The results folder.", metavar="RESULTS")] = RESULTS,
     out: Annotated[Path, Option("--out", "-o", help="The file to write.")] = Path("model.npz"),
     sweep: Annotated[str | None, Option(help="The sweep, if the folder has several.")] = None,
     dataset: Annotated[str | None, Option(help="The dataset, if the sweep has several.")] = None,
@@ -30,7 +31,6 @@ def export(
     ] = "",
 ) -> None:
     """Save the chosen model, or any cell, for `encode` and `gamma_core.load_model`."""
-    from gamma_core.datasets.spec import DatasetSpec
     from gamma_core.sweep.results import Results
 
     if out.exists() and not _is_model(out):
@@ -40,20 +40,17 @@ def export(
     cube = folder.cube(sweep)
     config = json.loads(cube.attrs["config"])
     fixed = _fixed_coordinates(cube, cell, dataset)
-    spec = DatasetSpec.model_validate(config["datasets"][fixed["dataset"]])
-    coords = _complete(cube, fixed, (by or config["sweep"]["choose_by"]) if spec.temporal else None)
+    spec = config["datasets"][fixed["dataset"]]
+    criterion = by.value if by else config["sweep"]["choose_by"]
+    coords = _complete(cube, fixed, criterion if spec["temporal"] else None)
 
     model = folder.model(sweep, **coords)
-    options = {key: value for key, value in spec.read_options.items() if key in _LASTING_OPTIONS}
-    step = folder.dataset(sweep, coords["dataset"]).signal.step if spec.paths else None
-    model.metadata_ |= {"sweep": sweep, "cell": coords, "read_options": options, "step": step}
+    step = None if spec["generator"] else folder.dataset(sweep, coords["dataset"]).signal.step
+    # A model gets passed around, and its owner's folders are nobody else's business.
+    model.metadata_ |= {"dataset": spec | {"path": None}, "step": step}
     out.parent.mkdir(parents=True, exist_ok=True)
     model.save(out)
     echo(f"Saved {', '.join(f'{axis}={value}' for axis, value in coords.items())} to {out}")
-
-
-# How to read tomorrow's file from the same source. Its columns are in the model already.
-_LASTING_OPTIONS = ("time", "id", "temporal", "header", "decimal", "dayfirst", "missing", "sheet")
 
 
 def _fixed_coordinates(cube: "xr.Dataset", cell: str, dataset: str | None) -> dict[str, Any]:

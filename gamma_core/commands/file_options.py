@@ -9,7 +9,7 @@ def _option(flags: str, text: str) -> Any:
     return Option(flags, help=text, rich_help_panel="Reading a data file", show_default=False)
 
 
-Columns = Annotated[str | None, _option("--columns", "Columns to learn from, such as a,b.")]
+Columns = Annotated[str | None, _option("--columns", "The columns to use, such as a,b.")]
 Time = Annotated[str | None, _option("--time", "The time column(s), or none for row order.")]
 Id = Annotated[str | None, _option("--id", "The column(s) that name each row's series, or none.")]
 Label = Annotated[str | None, _option("--label", "A column of known classes, never trained on.")]

@@ -13,7 +13,7 @@ from gamma_core.datasets.signal import Signal
 from gamma_core.datasets.spec import DatasetSpec
 from gamma_core.errors import InputError
 
-BUDGET_SECONDS = 400  # of one core, by the estimate below
+BUDGET_SECONDS = 100  # of one core, by the estimate below
 _STEPS = 100_000  # a stage, as in the gamma paper
 _LEAST_BLOCKS = 400  # left to train on after downsampling
 _MOST_TAPS = 200_000_000  # rows × taps × channels, which one cell holds in memory
@@ -30,12 +30,12 @@ class Grid(NamedTuple):
 _GRIDS = (
     Grid(["ng", "som"], [0, 1, 2, 3, 5, 9], [0.1, 0.3, 0.5, 0.7, 0.9], 3),
     Grid(["ng"], [0, 1, 2, 3, 5, 9], [0.1, 0.3, 0.5, 0.7, 0.9], 3),
-    Grid(["ng"], [0, 1, 3, 9], [0.1, 0.5, 0.8], 3),
+    Grid(["ng"], [0, 1, 2, 4, 9], [0.1, 0.5, 0.8], 3),
     Grid(["ng"], [0, 1, 3, 9], [0.1, 0.5, 0.8], 2),
     Grid(["ng"], [0, 1, 3, 9], [0.3, 0.8], 1),
     Grid(["ng"], [0, 1, 4], [0.3, 0.8], 1),
 )
-_CONTEXTS = ["winner", "signal"]
+_CONTEXTS = ["winner", "signal", "forecast"]
 
 
 def config_for_files(
@@ -68,7 +68,7 @@ def _temporal_sweep(dataset: Dataset, path: Path) -> dict[str, Any]:
     max_lag, max_lead = min(30, room * 3 // 8), min(10, room // 8)
     stride = _stride(train, most=min(room // 80, len(train) // _LEAST_BLOCKS))
     filters = {
-        "downsample": sorted({1, 2 ** (stride.bit_length() // 2), stride}),
+        "downsample": sorted({1, 2 ** (stride.bit_length() // 2) if stride > 4 else 1, stride}),
         "detrend": _trend_windows(train, stride),
     }
     blocks = len(train) // stride
@@ -101,7 +101,7 @@ def _cluster_sweep(rows: int) -> dict[str, Any]:
 
 def _stride(train: Signal, most: int) -> int:
     """The coarsest block worth trying. Whether any block helps is for the sweep to judge."""
-    if _share_kept(train, 2) < 0.93:  # neighbouring rows differ, so none is spare
+    if most < 2 or _share_kept(train, 8) < 0.55:  # it changes within a few rows
         return 1
     stride = 1
     while 2 * stride <= most and _share_kept(train, 2 * stride) >= 0.7:
@@ -140,7 +140,7 @@ def _seconds(
     total = 0.0
     for order in grid.orders:
         step = 25e-9 + 0.02e-9 * units * (order + 1) * channels
-        measuring = 0.01 + rows * (3 * step + 150e-9 * channels)
+        measuring = 0.03 + rows * (3 * step + 150e-9 * channels)
         cells = len(grid.betas) * len(_CONTEXTS) if order else 1
         for block in filters["downsample"]:
             total += cells * (2 * epochs * 0.6 * rows / block * step + measuring)

@@ -15,6 +15,8 @@ from gamma_core.datasets.table import TEXT, counted, listed, unique_names
 from gamma_core.errors import InputError
 from gamma_core.sweep.folder import replacing
 
+# What holds for tomorrow's file from the same source. Its columns are in the model already.
+_LASTING_OPTIONS = ("time", "id", "temporal", "header", "decimal", "dayfirst", "missing", "sheet")
 # A spreadsheet runs a cell that starts like this, unless it is a plain number.
 _FORMULA = r"\s*[=+\-@]|[\t\r]"
 _NUMBER = r"[+-]?[\d.,]+(?:[eE][+-]?\d+)?"
@@ -22,7 +24,8 @@ _NUMBER = r"[+-]?[\d.,]+(?:[eE][+-]?\d+)?"
 
 def read_for(model: Any, path: Path, given: dict[str, Any]) -> Reading:
     """Read the model's columns as they were read for training, unless `given` says otherwise."""
-    options = {**model.metadata_.get("read_options", {}), **given}
+    trained = model.metadata_.get("dataset", {})
+    options = {key: trained[key] for key in _LASTING_OPTIONS if key in trained} | given
     names = [str(name) for name in getattr(model, "feature_names_in_", [])]
     reading = None
     if "columns" not in options and all(name.isdigit() for name in names):
@@ -75,7 +78,7 @@ def write_rows(rows: pd.DataFrame, path: Path) -> None:
 def _results(model: Any, signal: Signal, steps: int) -> Iterator[tuple[str, np.ndarray]]:
     x, lengths = signal.values, signal.lengths
     yield "state", model.predict(x, lengths=lengths)
-    if not model.metadata_.get("read_options", {}).get("temporal", True):
+    if not model.metadata_.get("dataset", {}).get("temporal", True):
         if hasattr(model, "predict_cluster"):
             yield "cluster", model.predict_cluster(x)
         yield "anomaly_score", -model.score_samples(x)
