@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from gamma_core.models.storage import load_model
     from gamma_core.sweep.choose import choose_cell
     from gamma_core.sweep.results import load_cell, open_cube
+    from gamma_core.sweep.surrogates import recurrence_with_surrogates
 
 __all__ = [
     "SOM",
@@ -25,6 +26,7 @@ __all__ = [
     "metrics",
     "open_cube",
     "plot",
+    "recurrence_with_surrogates",
 ]
 
 # Names load on first use, so that `gamma-sweep --help` is quick and a fit imports no Dask.
@@ -37,6 +39,7 @@ _HOMES = {
     "load_cell": "sweep.results",
     "load_model": "models.storage",
     "open_cube": "sweep.results",
+    "recurrence_with_surrogates": "sweep.surrogates",
 }
 
 
