@@ -11,6 +11,7 @@ import shlex
 import sys
 
 from gamma_core.workflow.launch import enter_snakefile
+from gamma_core.workflow.stopping import relay_signals
 
 SCRATCH, STALE = enter_snakefile(workflow)
 PYTHON = shlex.quote(sys.executable)
@@ -18,6 +19,10 @@ STEP = f"{PYTHON} -m gamma_core.workflow.steps"
 
 
 workdir: SCRATCH
+
+
+onstart:
+    relay_signals(SCRATCH)
 
 
 include: "workflow/rules/cells.smk"

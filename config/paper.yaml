@@ -3,6 +3,11 @@
 datasets:
   mackey_glass: {generator: mackey_glass, length: 1000}
   rossler: {generator: rossler, length: 1000}
+  # The topology paper's two data sets, each twice: its net is trained without and with removal.
+  clouds: {generator: gaussian_clouds, separation: 6}
+  clouds_removal: {generator: gaussian_clouds, separation: 6}
+  synthetic_pixels: {generator: synthetic_pixels}  # a stand-in: the paper's pixels are not public
+  synthetic_pixels_removal: {generator: synthetic_pixels}
 
 sweeps:
   # The gamma paper: order 0 is the static model, order 1 the merge model, and above that gamma.
@@ -24,3 +29,15 @@ sweeps:
     params: {context: delay, order: 30, n_units: 100, epochs: 100}
     replicates: 3
     choose_by: recall
+
+  # The topology paper's four experiments, its Figs. 3 to 6.
+  topology:
+    datasets: [clouds, clouds_removal, synthetic_pixels, synthetic_pixels_removal]
+    models: [gcs]
+    params: {standardize: false}  # the channels share one unit
+    dataset_params:
+      clouds: {n_units: 100}
+      clouds_removal: {removal: 0.0006, min_meshes: 11, n_units: 200}
+      synthetic_pixels: {n_units: 200}
+      synthetic_pixels_removal: {removal: 0.0006, min_meshes: 7, n_units: 200}
+    replicates: 3

@@ -21,4 +21,4 @@ def status(files: Files = None, out: Out = RESULTS) -> None:
     else:
         folder.require_results()
         plans = stored_plans(folder)
-    print(*status(folder, plans), sep="\n")
+    print("\n".join(status(folder, plans)) or "No sweep has started.")

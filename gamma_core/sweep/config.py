@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from difflib import get_close_matches
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, model_validator
 
 from gamma_core.datasets.spec import DatasetSpec
 from gamma_core.errors import InputError
@@ -18,6 +18,7 @@ from gamma_core.sweep.measure_settings import MeasureSettings
 MAX_CELLS = 1_000_000
 MAX_REPLICATES = 1_000
 MAX_CUBE_BYTES = 4e9
+ALREADY_CHECKED = "already checked"  # a validation context that skips the walk over the grids
 
 Params = dict[str, Any]
 # A sweep's name is also the name of a Zarr group and of a folder. Zarr reserves "__" and "x.json".
@@ -38,7 +39,7 @@ class Sweep(Section):
     model_params: dict[str, Params] = {}
     dataset_params: dict[str, Params] = {}
     replicates: int = Field(1, ge=1, le=MAX_REPLICATES, strict=True)
-    measures: MeasureSettings = MeasureSettings()
+    measures: MeasureSettings = Field(default={}, validate_default=True)
     choose_by: Literal["forecast", "recall"] = "forecast"
 
     @model_validator(mode="after")
@@ -92,10 +93,12 @@ class Sweep(Section):
 class Config(Section):
     datasets: dict[str, DatasetSpec] = Field(min_length=1)
     sweeps: dict[SweepName, Sweep] = Field(min_length=1)
-    cluster: ClusterSettings = ClusterSettings()
+    cluster: ClusterSettings = Field(default={}, validate_default=True)
 
     @model_validator(mode="after")
-    def _sweeps_can_run(self) -> Self:
+    def _sweeps_can_run(self, info: ValidationInfo) -> Self:
+        if info.context == ALREADY_CHECKED:
+            return self
         if len({name.casefold() for name in self.sweeps}) < len(self.sweeps):
             raise ValueError("sweeps: two names differ only in case, which some disks ignore")
         if (size := sum(sweep.size for sweep in self.sweeps.values())) > MAX_CELLS:

@@ -24,7 +24,7 @@ class Folder:
         self.cells = self.root / "cells"
         self.cube = self.root / "cube.zarr"
         self.figures = self.root / "figures"
-        self.state = self.root / ".state"
+        self.state = self.root / "state"
         self.datasets = self.state / "datasets"
         self.plans = self.state / "plans"
         self.drawn = self.state / "drawn"
@@ -55,7 +55,15 @@ class Folder:
     def write_failures(self, causes: dict[str, str]) -> None:
         write_json(self.failures, {"causes": causes})
 
+    def require_ours(self) -> None:
+        """Refuse a folder where a run would overwrite someone else's files."""
+        if "format_version" not in _parse(self.index) and not self.plans.exists():
+            for path in (self.index, self.failures, self.cube, self.root / "report.html"):
+                if path.exists():
+                    raise InputError(f"{path} is not from gamma-sweep; choose another folder")
+
     def require_results(self) -> None:
+        self.require_ours()
         if not self.index.exists():
             raise InputError(f"{self.root} holds no results; `gamma-sweep run` makes them")
 
@@ -98,7 +106,7 @@ def _parse(path: Path) -> dict[str, Any]:
     except FileNotFoundError:
         return {}
     except (TypeError, ValueError):
-        raise InputError(f"{path} is damaged; delete it and run the sweep again") from None
+        raise InputError(f"{path} is damaged, or not from gamma-sweep; move it away") from None
 
 
 def _check_version(content: dict[str, Any], path: Path) -> None:

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from gamma_core.sweep.cells import Plan, load_plan
-from gamma_core.sweep.config import Config
+from gamma_core.sweep.config import ALREADY_CHECKED, Config
 from gamma_core.sweep.folder import Folder, digest, read_json, write_json
 from gamma_core.sweep.index import Entry, claim_names, read_index, write_index
 from gamma_core.sweep.inputs import Input, inputs_of, stored_summary
@@ -62,7 +62,7 @@ class Run(NamedTuple):
             scratch,
             Path(plain["home"]),
             plain["label"],
-            Config.model_validate(plain["config"]),
+            Config.model_validate(plain["config"], context=ALREADY_CHECKED),
             {name: Input(*fields) for name, fields in plain["inputs"].items()},
             {name: Entry(*fields) for name, fields in plain["entries"].items()},
         )
@@ -115,13 +115,15 @@ class Stale(NamedTuple):
 @contextmanager
 def start_run(source: Source, folder: Folder, dry: bool = False) -> Iterator[Run]:
     """Take the folder and the sweeps' names in it. A dry run leaves the folder untouched."""
+    folder.require_ours()
     inputs = inputs_of(source.config)
     with ExitStack() as stack:
         if not dry:
             stack.enter_context(hold(folder.root))
         entries = claim_names(folder, source, inputs)
         if not dry:
-            write_index(folder, read_index(folder) | entries)
+            # A new sweep joins the index once it has a plan, so a false start takes no name.
+            write_index(folder, read_index(folder) | {n: e for n, e in entries.items() if e.plan})
             if source.keep_at:
                 write_json(source.keep_at, {"config": source.config.model_dump(mode="json")})
         temporary = tempfile.TemporaryDirectory(prefix="gamma-run-", ignore_cleanup_errors=True)

@@ -17,7 +17,7 @@ SHOWN = 5  # causes, and kinds of cell in a dry run
 def stored_plans(folder: Folder) -> dict[str, Plan]:
     """Each sweep of the folder, as it was last run."""
     plans = {name: load_plan(folder, entry.plan) for name, entry in read_index(folder).items()}
-    return {name: plan or Plan({}, [], []) for name, plan in plans.items()}
+    return {name: plan for name, plan in plans.items() if plan}
 
 
 def planned(run: Run) -> dict[str, Plan]:
@@ -36,8 +36,7 @@ def status(folder: Folder, plans: dict[str, Plan]) -> Iterator[str]:
         }
         failed = Counter(causes[key] for key in sorted(unfinished) if key in causes)
         done, missing = len(set(plan.model_keys) - unfinished), len(unfinished) - failed.total()
-        counts = f"done {done}, missing {missing}, failed {failed.total()}"
-        yield f"{sweep}: {counts if plan.model_keys else 'not started'}"
+        yield f"{sweep}: done {done}, missing {missing}, failed {failed.total()}"
         yield from _commonest(failed, "causes")
 
 

@@ -16,6 +16,7 @@ from gamma_core.sweep.sources import from_config
 from gamma_core.sweep.status import dry_run
 from gamma_core.workflow.files import PAPER_CONFIG, SNAKEFILE
 from gamma_core.workflow.messages import print_closing, print_opening
+from gamma_core.workflow.stopping import recorded_stop
 
 SCRATCH_KEY = "_scratch"  # how `execute` hands its run to the Snakefile
 
@@ -28,8 +29,8 @@ def execute(run: Run, workers: int | None = None) -> int:
         run.save()
     print_opening(run)
     if find_stale(run).anything and not _run_snakemake(run):
-        if stopped := read_json(run.scratch / "stopped.json"):
-            return stopped["status"]
+        if status := recorded_stop(run.scratch):
+            return status
         raise ChildProcessError("a step of the run did not finish; the same command resumes it")
     return FAILED if print_closing(run).failed else 0
 

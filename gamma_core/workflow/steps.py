@@ -9,17 +9,23 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
+from gamma_core.errors import InputError
 from gamma_core.guard import FAILED, one_line_errors
 from gamma_core.sweep.folder import read_json, write_json
 from gamma_core.sweep.inputs import prepare, store
 from gamma_core.sweep.lock import as_step
 from gamma_core.sweep.run import Run
 from gamma_core.workflow.messages import print_closing, print_notes
+from gamma_core.workflow.stopping import interrupt_once, record_stop
 
 
 def dataset(run: Run, id: str) -> None:
     name = next(name for name, input in run.inputs.items() if input.id == id)
-    store(run.folder, id, *prepare(run.config.datasets[name], run.inputs[name].replicates))
+    spec, input = run.config.datasets[name], run.inputs[name]
+    built = prepare(spec, input.replicates)
+    if spec.paths and spec.fingerprint() != input.fingerprint:
+        raise InputError(f"{name}: its file changed while it was being read; run on a copy")
+    store(run.folder, id, *built)
     print_notes(run, name)
 
 
@@ -69,6 +75,7 @@ STEPS: list[Callable[..., None]] = [dataset, train, cube, figures, report, finis
 
 def main(name: str, *arguments: str) -> None:
     scratch = Path.cwd()
+    interrupt_once()
     try:
         with one_line_errors():
             run = Run.load(scratch)
@@ -76,8 +83,7 @@ def main(name: str, *arguments: str) -> None:
             with as_step(run.folder.root):
                 next(step for step in STEPS if step.__name__ == name)(run, *arguments)
     except SystemExit as stop:
-        # Snakemake reports only that a job failed. This tells the driver that the user knows why.
-        write_json(scratch / "stopped.json", {"status": stop.code})
+        record_stop(scratch, stop.code)
         raise
 
 
