@@ -1,1 +1,31 @@
 """One function a figure: each takes data and an optional Axes, and returns the Axes."""
+
+from gamma_core.plot.curves import error_curve
+from gamma_core.plot.heat import heat_map
+from gamma_core.plot.maps import (
+    component_plane,
+    hit_map,
+    topographic_map,
+    topology_preserving_map,
+    u_map,
+)
+from gamma_core.plot.series import trace
+from gamma_core.plot.states import attractor, recurrence_plot
+from gamma_core.plot.style import paper_style
+from gamma_core.plot.topology import data_with_mesh, topographic_function
+
+__all__ = [
+    "attractor",
+    "component_plane",
+    "data_with_mesh",
+    "error_curve",
+    "heat_map",
+    "hit_map",
+    "paper_style",
+    "recurrence_plot",
+    "topographic_function",
+    "topographic_map",
+    "topology_preserving_map",
+    "trace",
+    "u_map",
+]

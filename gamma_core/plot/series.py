@@ -39,7 +39,7 @@ def trace(
         low, high = (np.insert(f.reduceat(y, firsts), cuts, np.nan) for f in (np.fmin, np.fmax))
         ax.fill_between(np.insert(x[firsts], cuts, x[firsts[cuts]]), low, high, color=color, lw=0.5)
     for start, stop in intervals:
-        ax.axvspan(x[start], x[stop - 1], color=VERMILION, alpha=0.3, linewidth=1.2)
+        ax.axvspan(x[start], x[stop - 1], color=VERMILION, alpha=0.25, linewidth=1.2)
     if x.dtype.kind == "M":
         locator = AutoDateLocator(minticks=2, maxticks=7)
         ax.xaxis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator))

@@ -31,6 +31,7 @@ _SETTINGS: dict[Any, Any] = {
     "legend.frameon": False,
     "lines.linewidth": 1.2,
     "pdf.fonttype": 42,  # Journals refuse the default, Type 3.
+    "text.hinting": "none",  # so that the PNG and the PDF set text alike
     "xtick.labelsize": 7,
     "xtick.major.size": 2.5,
     "xtick.major.width": 0.6,
@@ -42,8 +43,10 @@ _SETTINGS: dict[Any, Any] = {
 
 def paper_style() -> AbstractContextManager[None]:
     """Matplotlib's settings for print, whatever the user's own: build figures inside it."""
+    from gamma_core.plot.font import font_families
+
     defaults = {key: value for key, value in matplotlib.rcParamsDefault.items() if key != "backend"}
-    return matplotlib.rc_context(defaults | _SETTINGS)
+    return matplotlib.rc_context(defaults | _SETTINGS | {"font.family": font_families()})
 
 
 def plain(text: object, limit: int = 48) -> str:

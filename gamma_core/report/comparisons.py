@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
-from matplotlib.colors import Normalize
+from matplotlib.colors import FuncNorm, Normalize
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
@@ -59,7 +59,9 @@ def held_out_errors(cells: list[Cell]) -> Figure:
 def heat_maps(study: Study, maps: Maps) -> Figure:
     """The error that chooses the cell, with one colour scale for all maps."""
     values = study.scores(f"{study.by}_error")[maps.positions]
-    norm = Normalize(np.nanmin(values), np.nanmax(values))
+    low, high = np.nanmin(values), np.nanmax(values)
+    # On a linear scale, the cells without memory would leave all others in one colour.
+    norm = FuncNorm((np.log, np.exp), low, high) if high > 2 * low > 0 else Normalize(low, high)
     count = len(maps.titles)
     rows = -(-count // 4)
     columns = -(-count // rows)
@@ -85,7 +87,8 @@ def heat_maps(study: Study, maps: Maps) -> Figure:
     width, corner = figure.get_figwidth(), axes[columns - 1].get_position()
     bar = figure.add_axes((corner.x1 + 0.14 / width, corner.y0, 0.1 / width, corner.height))
     label = f"{study.by.capitalize()} error"
-    figure.colorbar(axes[0].collections[0], bar, label=label, ticks=MaxNLocator(4))
+    ticks = [float(f"{tick:.3g}") for tick in norm.inverse(np.linspace(0.05, 0.95, 4))]
+    figure.colorbar(axes[0].collections[0], bar, label=label, ticks=ticks, format="%g")
     return figure
 
 
@@ -95,8 +98,7 @@ def topographic_functions(cells: Sequence[Cell]) -> Figure:
         phi = cell.data["phi"]
         phi = phi.assign_coords(k=phi["k"] / float(cell.data["units"].max()))
         error_curve(phi, ax, cell.name, **LINES[cell.params["family"]])
-    ax.xaxis.set_major_locator(MaxNLocator(5))
-    ax.set(xlabel="k / N", ylabel="Φ(k)", ylim=(0, None))
+    ax.set(xticks=[-1, -0.5, 0, 0.5, 1], xlabel="k / N", ylabel="Φ(k)", ylim=(0, None))
     ax.legend(loc="upper left", bbox_to_anchor=(0, -0.21), borderpad=0, handlelength=2.8)
     return figure
 

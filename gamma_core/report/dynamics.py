@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 
 from gamma_core.metrics.inputs import as_starts
 from gamma_core.metrics.rqa import recurrence, recurrence_matrix
+from gamma_core.plot.maps import topology_preserving_map, u_map
 from gamma_core.plot.states import attractor, recurrence_plot
 from gamma_core.plot.style import DOTS_PER_INCH, INK, panels
 from gamma_core.report.comparisons import LINES
@@ -94,6 +95,16 @@ def _recurrence_plots(study: Study, trajectories: list[_Trajectory], lengths: np
     return figure
 
 
+def state_map(cell: Cell) -> Figure:
+    """The U-map and the topology preserving map of a model that has a layout."""
+    model, train = cell.model(), cell.study.dataset.part("train")
+    figure, (left, right) = panels(1, 2, (2.0, 2.0), (0.4, 0), left=0.5, bottom=0.55)
+    u_map(model, left).set_title("(a) U-map")
+    topology_preserving_map(model, train.values, right, train.lengths)
+    right.set_title("(b) Topology preserving map")
+    return figure
+
+
 def surrogates(study: Study, cell: Cell) -> Block:
     """The chosen model's recurrence measures on the test part, beside those on its surrogates."""
     test, settings = study.dataset.part("test"), study.settings
@@ -114,7 +125,7 @@ def surrogates(study: Study, cell: Cell) -> Block:
             for series in ("shuffled", "iaaft"):
                 others = values.sel(series=series).values
                 p = found["p_value"].sel(measure=measure, state=state, series=series).item()
-                row.append(f"{number(others.min())} to {number(others.max())} (p = {number(p, 2)})")
+                row.append(f"{number(others.min())} to {number(others.max())} (p = {p:.2f})")
             rows.append(row)
 
     # One measure, fixed beforehand, decides: the best of four would pass too often by chance.
@@ -130,7 +141,8 @@ def surrogates(study: Study, cell: Cell) -> Block:
         title="Is the structure real?",
         text=[
             f"On the test part, the longest repeat in the unquantised state is {verdict}.",
-            f"A memory draws diagonal lines even from noise, so {cell.name} also read {_SURROGATES}"
+            "A memory draws diagonal lines even from noise, so the chosen model also read"
+            f" {_SURROGATES}"
             f" shuffled copies of the test part, and {_SURROGATES} IAAFT copies, which keep its"
             " values"
             " and spectrum. The least possible p is 0.05.",

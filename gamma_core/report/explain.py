@@ -108,11 +108,11 @@ def _filters(cell: Cell, signal: Signal) -> str:
 
 def _scale(study: Study, cell: Cell) -> str:
     """What to hold an error against."""
-    values = study.dataset.part("train").values
+    values = study.dataset.part("test").values
     if values.shape[1] > 1 and cell.params["standardize"]:
-        return "Errors are in standard deviations of each column."
+        return "Errors are in units of each column's standard deviation in training."
     spread = np.sqrt(values.var(axis=0).mean())
-    return f"For scale, the signal's standard deviation is {number(spread)}."
+    return f"For scale, that part's standard deviation is {number(spread)}."
 
 
 def _drift(study: Study, cell: Cell) -> list[str]:
@@ -174,5 +174,4 @@ def _notes(study: Study) -> list[str]:
     signal = study.dataset.signal
     if study.dataset.generated:
         return [f"Synthetic data, from the generator {study.spec['generator']}."]
-    sequences = f" in {count(len(signal.lengths), 'sequence')}" * (len(signal.lengths) > 1)
-    return [f"{signal.span(len(signal))}{sequences}.", *(note[:1000] for note in signal.notes)]
+    return [note[:1000] for note in signal.notes]

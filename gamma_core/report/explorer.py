@@ -121,8 +121,9 @@ def _curves(study: Study, cells: np.ndarray, reference: Cell | None) -> list[dic
                     "x": steps[kept].tolist(),
                     "y": lines,
                     "reference": reference and _rounded(values[reference.position].mean(axis=0)),
-                    "absent": "None: the cell failed"
-                    + ", or has no output graph." * (variable == "phi"),
+                    "absent": "None: this model has no output graph."
+                    if variable == "phi"
+                    else "None.",
                 }
             )
     return curves

@@ -18,7 +18,7 @@ def summary(results_folder: str | Path, sweeps: Sequence[str]) -> list[str]:
     for finding in findings[:_MOST_FINDINGS]:
         detail = finding.sentences if len(findings) <= _MOST_WITH_DETAIL else []
         lines.append(f"{finding.dataset}: {finding.headline}")
-        lines += [f"  {sentence}" for sentence in detail + finding.cautions]
+        lines += [f"  {sentence}" for sentence in finding.cautions + detail]
     if len(findings) > _MOST_FINDINGS:
         lines.append(f"The report has {len(findings) - _MOST_FINDINGS:,} more.")
     if claims := [claim for section in sections for claim in section.claims]:

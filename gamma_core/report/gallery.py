@@ -15,7 +15,7 @@ class Gallery:
         self.folder = folder
         self.paths: list[Path] = []
 
-    def add(self, name: str, figure: Figure, caption: str) -> Picture:
+    def add(self, name: str, figure: Figure, caption: str, shown: bool = True) -> Picture:
         """Save a figure under a name of its own, whatever users' text `name` holds."""
         stem = base = re.sub(r"[^\w-]+", "_", name)[:56].lstrip("-")
         taken = {path.stem.casefold() for path in self.paths}  # some disks ignore case
@@ -24,4 +24,4 @@ class Gallery:
             copies += 1
             stem = f"{base}-{copies}"
         self.paths += save(figure, self.folder, stem)
-        return Picture(stem=stem, caption=caption)
+        return Picture(stem=stem, caption=caption, shown=shown)

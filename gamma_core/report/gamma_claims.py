@@ -9,7 +9,7 @@ from gamma_core.report.lineup import fig_1_cells
 from gamma_core.report.study import MODEL_NAMES, Cell, Study
 from gamma_core.report.words import with_spread
 
-PAPER, OURS = "Estévez et al. 2011", "gamma-core"
+PAPER, OURS = "Gamma paper", "gamma-core"
 MARGIN = 0.02
 _PAPERS_SERIES = ("mackey_glass", "rossler")
 
@@ -35,9 +35,13 @@ def claims(study: Study, cells: dict[str, Cell]) -> Iterator[Claim]:
 
 
 def is_lower(runs: np.ndarray, rival: np.ndarray) -> bool | None:
-    """Whether `runs` lie below `rival`'s. None if replicates disagree or the gap is under MARGIN."""
+    """Whether `runs` lie below `rival`'s, replicate by replicate.
+
+    None if the replicates disagree, or the mean gap is within their spread or `MARGIN`.
+    """
     gaps = rival - runs
-    if abs(gaps.mean()) <= MARGIN * abs(rival.mean()) or gaps.min() < 0 < gaps.max():
+    spread = max(runs.std(ddof=1), rival.std(ddof=1)) if len(runs) > 1 else 0
+    if abs(gaps.mean()) <= max(spread, MARGIN * abs(rival.mean())) or gaps.min() < 0 < gaps.max():
         return None
     return bool(gaps.mean() > 0)
 

@@ -48,7 +48,6 @@ def write_report(results_folder: str | Path, sweeps: Sequence[str]) -> Path:
         earlier=earlier,
         claims=claims,
         embedded=_embedded(folder, sections),
-        folder=folder.resolve().name,
     )
     write_whole(folder / "report.html", page)
     return folder / "report.html"
@@ -61,6 +60,6 @@ def _embedded(folder: Path, sections: list[Section]) -> dict[tuple[str, str], st
         blocks = [block for finding in section.findings for block in finding.blocks]
         for picture in (p for block in blocks + section.blocks for p in block.pictures):
             path = figure_folder(folder, section.sweep) / f"{picture.stem}.png"
-            if path.is_file() and (room := room - path.stat().st_size) >= 0:
+            if picture.shown and path.is_file() and (room := room - path.stat().st_size) >= 0:
                 embedded[section.sweep, picture.stem] = base64.b64encode(path.read_bytes()).decode()
     return embedded

@@ -20,6 +20,8 @@ class Picture(BaseModel):
     stem: str
     """The name of the PNG and the PDF, without their suffix."""
     caption: str
+    shown: bool = True
+    """Otherwise the page only links to it."""
 
 
 class Table(BaseModel):

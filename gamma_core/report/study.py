@@ -34,6 +34,7 @@ class Study:
         self.config, self.spec = config["sweep"], config["datasets"][name]
         self.settings = MeasureSettings(**self.config["measures"])
         self.by: str = self.config["choose_by"]
+        self._values: dict[tuple[str, str], np.ndarray] = {}
 
     @property
     def dataset(self) -> Dataset:
@@ -81,11 +82,14 @@ class Study:
 
     def values(self, variable: str, split: str = "validation") -> np.ndarray:
         """A variable as (cell, replicate, lag or lead or k). Scalars have a last axis of one."""
-        array = self.cube[variable]
-        if "split" in array.dims:
-            array = array.sel(split=split)
-        values = array.transpose(*self.axes, "replicate", ...).values
-        return values.reshape(np.prod(self.shape), self.cube.sizes["replicate"], -1)
+        if (variable, split) not in self._values:
+            array = self.cube[variable]
+            if "split" in array.dims:
+                array = array.sel(split=split)
+            values = array.transpose(*self.axes, "replicate", ...).values
+            shape = len(self.table), self.cube.sizes["replicate"], -1
+            self._values[variable, split] = values.reshape(shape)
+        return self._values[variable, split]
 
     def scores(self, variable: str, split: str = "validation") -> np.ndarray:
         """One number for each cell, or NaN unless all of its replicates have one."""
@@ -153,7 +157,7 @@ def cell_name(params: Mapping[str, Any], study: Study) -> str:
         "merge": (f"M{model}", [beta]),
         "gamma": (f"γ-{model}", [order, beta]),
         "delay": (f"{model} on a delay line", [order]),
-    }.get(family, (f"{model}, {family} context", [order, beta]))
+    }.get(family, (f"{model} with {family} context", [order, beta]))
     for axis, size in zip(study.axes[1:], study.shape[1:], strict=True):
         idle = axis in _FILTERS and params[axis] == getattr(Parameters, axis)
         if size > 1 and axis not in _MEMORY and not idle:

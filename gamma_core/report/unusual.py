@@ -8,15 +8,17 @@ from matplotlib.figure import Figure
 
 from gamma_core.datasets.dataset import SPLITS, Dataset
 from gamma_core.datasets.signal import Signal, run_lengths
+from gamma_core.metrics.inputs import channel_scale
 from gamma_core.plot.series import trace
-from gamma_core.plot.style import COLORS, GREY, INK, VERMILION, panels, plain
+from gamma_core.plot.style import BLUE, GREEN, GREY, INK, PURPLE, SKY, VERMILION, panels, plain
 from gamma_core.report.gallery import Gallery
 from gamma_core.report.section import Block, Table
 from gamma_core.report.words import count, number
 
 _MOST_INTERVALS = 8
-_MOST_CHANNELS = 4
+
 _CLOSE_UPS = 3
+_CHANNEL_COLORS = (BLUE, GREEN, PURPLE, SKY)
 _PARTS = ("training", "validation", "test")
 
 
@@ -40,12 +42,14 @@ def unusual_intervals(
             " training part, which the model has seen."
         ],
     )
-    shown = "" if len(signal.columns) <= _MOST_CHANNELS else f"'s first {_MOST_CHANNELS} columns"
-    caption = (
-        f"The signal{shown}, and below it the anomaly score with its threshold (dashed)."
-        + " The most unusual intervals are shaded and numbered by rank." * bool(len(top))
-    )
-    overview = _overview(signal, parts, scores, model.threshold_, top)
+    channels = _telling_channels(signal, top)
+    caption = "The anomaly score with its threshold (dashed), and below it the signal."
+    if len(top):
+        caption += " The most unusual intervals are shaded, and numbered by rank."
+    if len(channels) < len(signal.columns):
+        which = "stray furthest in them" if len(top) else "come first"
+        caption += f" Of {len(signal.columns):,} columns, these {which}."
+    overview = _overview(signal, channels, parts, scores, model.threshold_, top)
     block.pictures.append(gallery.add(f"signal-{name}", overview, caption))
     if not len(top):
         return "No interval stands out as unusual.", block
@@ -54,7 +58,17 @@ def unusual_intervals(
         caption = "The most unusual intervals, close up."
         if len(signal.columns) > 1:
             caption += " Each column keeps its colour, and is drawn in standard deviations."
-        block.pictures.append(gallery.add(f"unusual-{name}", _close_ups(signal, top), caption))
+        block.pictures.append(
+            gallery.add(
+                f"unusual-{name}",
+                _close_ups(signal, channels, top, model.horizon * model.downsample),
+                caption,
+            )
+        )
+    block.text.append(
+        f"{count(len(found), 'interval')} passed the threshold. Ordinary data does so now and then:"
+        " look for scores far above the rest."
+    )
     block.table = Table(
         header=["Rank", "From", "Length", "Part", "Score"],
         rows=[
@@ -68,10 +82,12 @@ def unusual_intervals(
             for rank, (start, stop, peak, score) in enumerate(_rows(top), 1)
         ],
     )
-    start, stop = _rows(top)[0][:2]
+    start, stop, _, score = _rows(top)[0]
+    usual = (scores[parts == SPLITS.index("validation")] > model.threshold_).mean()
     return (
-        f"The model flags {count(len(found), 'unusual interval')}. The most unusual starts at"
-        f" {_place(signal, start)} and lasts {signal.span(stop - start)}."
+        f"The most unusual interval starts at {_place(signal, start)} and lasts"
+        f" {signal.span(stop - start)}. It scores {number(score)}, against a threshold of"
+        f" {number(model.threshold_)} that {usual:.1%} of the validation rows pass."
     ), block
 
 
@@ -100,54 +116,70 @@ def _time_axis(signal: Signal) -> tuple[np.ndarray, str]:
     return np.arange(1, len(signal) + 1), "Rows, with the sequences end to end"
 
 
+def _telling_channels(signal: Signal, top: pd.DataFrame) -> list[int]:
+    """As many channels as can be drawn: those that lie furthest out, or jump most, in `top`."""
+    strays = np.zeros(len(signal.columns))
+    if len(strays) > len(_CHANNEL_COLORS) and len(top):
+        rows = np.concatenate([np.arange(*row[:2]) for row in _rows(top)[:_CLOSE_UPS]])
+        for channel, values in enumerate(signal.values.T):
+            views = _standardised(np.column_stack([values, np.diff(values, prepend=values[0])]))
+            strays[channel] = np.abs(views[rows]).max()
+    return sorted(np.argsort(-strays, stable=True)[: len(_CHANNEL_COLORS)].tolist())
+
+
+def _standardised(values: np.ndarray) -> np.ndarray:
+    return (values - values.mean(axis=0)) / channel_scale(values)
+
+
 def _overview(
-    signal: Signal, parts: np.ndarray, scores: np.ndarray, threshold: float, top: pd.DataFrame
+    signal: Signal,
+    channels: list[int],
+    parts: np.ndarray,
+    scores: np.ndarray,
+    threshold: float,
+    top: pd.DataFrame,
 ) -> Figure:
     time, label = _time_axis(signal)
-    columns = signal.columns[:_MOST_CHANNELS]
-    height = 1.1 if len(columns) == 1 else 0.75
-    figure, axes = panels(len(columns) + 1, 1, (6.2, height), (0, 0.16), left=0.8)
+    height = 1.0 if len(channels) == 1 else 0.75
+    figure, axes = panels(len(channels) + 1, 1, (6.2, height), (0, 0.26), left=0.7)
     spans = [row[:2] for row in _rows(top)]
-    for ax, column, values, color in zip(
-        axes, columns, signal.values.T, COLORS[::2] + COLORS[3:], strict=False
-    ):
-        trace(values, ax, time, signal.lengths, spans, color)
-        ax.set_ylabel(plain(column, round(height * 16)), size=7)
-        ax.xaxis.set_visible(False)
-    below = trace(scores, axes[-1], time, signal.lengths, spans, INK)
-    below.axhline(threshold, color=VERMILION, linestyle="--", linewidth=0.8)
-    below.set(xlabel=label, ylabel="Score")
-    below.set_ymargin(0.2)
-    for ax in axes:
-        ax.set_xlim(time[0], time[-1])
+    above = trace(scores, axes[0], time, signal.lengths, spans, INK)
+    above.axhline(threshold, color=VERMILION, linestyle="--", linewidth=0.8)
+    above.set(ylabel="Anomaly score", ylim=(0, 1.25 * max(scores.max(), threshold) or 1))
     for rank, (_, _, peak, _) in enumerate(_rows(top), 1):
         point = time[peak], scores[peak]
-        below.annotate(str(rank), point, (2, 1), textcoords="offset points", size=7)
+        above.annotate(str(rank), point, (2, 1), textcoords="offset points", size=7)
+    for ax, channel, color in zip(axes[1:], channels, _CHANNEL_COLORS, strict=False):
+        trace(signal.values[:, channel], ax, time, signal.lengths, spans, color)
+        ax.set_title(plain(signal.columns[channel], 80), pad=3, size=7, x=0.06)
+    for ax in axes:
+        ax.set_xlim(time[0], time[-1])
+        ax.xaxis.set_visible(ax is axes[-1])
+    axes[-1].set_xlabel(label)
 
     stretches = run_lengths(np.diff(parts) != 0)
     if len(stretches) <= len(_PARTS):  # several series are each split in their own time
         for start in np.cumsum(stretches) - stretches:
-            where = axes[0].get_xaxis_transform()
-            axes[0].text(time[start], 1.05, _PARTS[parts[start]], transform=where, size=7)
+            where = above.get_xaxis_transform()
+            above.text(time[start], 1.05, _PARTS[parts[start]], transform=where, size=7)
             for ax in axes if start else ():
                 ax.axvline(time[start], color=GREY, linewidth=0.6)
     return figure
 
 
-def _close_ups(signal: Signal, top: pd.DataFrame) -> Figure:
+def _close_ups(signal: Signal, channels: list[int], top: pd.DataFrame, reach: int) -> Figure:
     rows = _rows(top)[:_CLOSE_UPS]
     figure, axes = panels(1, len(rows), (1.75, 1.15), (0.47, 0), left=0.8, right=0.2)
-    values = signal.values[:, :_MOST_CHANNELS]
+    values = signal.values[:, channels]
     if len(signal.columns) > 1:
-        spread = values.std(axis=0)
-        values = (values - values.mean(axis=0)) / np.where(spread > 0, spread, 1)
+        values = _standardised(values)
     ends = np.cumsum(signal.lengths)
     for rank, (ax, (start, stop, _, _)) in enumerate(zip(axes, rows, strict=True), 1):
-        sequence, margin = np.searchsorted(ends, start, "right"), max(50, 3 * (stop - start))
+        sequence, margin = np.searchsorted(ends, start, "right"), max(50, stop - start, 4 * reach)
         first = max(start - margin, ends[sequence] - signal.lengths[sequence])
         window = slice(first, min(stop + margin, ends[sequence]))
         spans = [(start - first, stop - first)]
-        for channel, color in zip(values[window].T, COLORS[::2] + COLORS[3:], strict=False):
+        for channel, color in zip(values[window].T, _CHANNEL_COLORS, strict=False):
             trace(channel, ax, signal.rows[window] + 1, None, spans, color)
             spans = []
         ax.xaxis.get_major_locator().set_params(nbins=3)

@@ -8,7 +8,9 @@ import numpy as np
 def number(value: float, digits: int = 3) -> str:
     if not np.isfinite(value):
         return "–"
-    return f"{value:,.0f}" if 10**digits - 0.5 <= abs(value) < 1e9 else f"{value:.{digits}g}"
+    if abs(value) < 1e9 and (value == round(value) or abs(value) >= 10 ** (digits - 1) - 0.05):
+        return f"{value:,.0f}"
+    return f"{value:#.{digits}g}"
 
 
 def with_spread(runs: np.ndarray) -> str:
@@ -22,6 +24,6 @@ def count(amount: int, noun: str, plural: str | None = None) -> str:
 
 
 def listed(items: Sequence[str], most: int = 12) -> str:
-    """ "a, b and c", or the first few and how many more."""
+    """The items joined by commas and an "and", or the first few and how many more."""
     words = [*items[: most - 1], f"{len(items) - most + 1:,} more"] if len(items) > most else items
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))

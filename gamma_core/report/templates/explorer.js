@@ -40,10 +40,11 @@ function ticks(low, high) {
   return Array.from({ length: count }, (_, i) => (first + i) * step);
 }
 
-function chart(curve, cell) {
+function chart(curve, cell, failed) {
   const caption = make("figcaption", {}, curve.title);
   if (!curve.y[cell]) {
-    return make("figure", { class: "chart" }, caption, make("p", { class: "note" }, curve.absent));
+    const reason = failed ? "None: the cell failed." : curve.absent;
+    return make("figure", { class: "chart" }, caption, make("p", { class: "note" }, reason));
   }
   const lines = [["reference", curve.reference], ["current", curve.y[cell]]].filter(([, y]) => y);
   const [left, right, top, bottom] = [42, 216, 8, 128];
@@ -105,14 +106,16 @@ function explore(root) {
     const { title, values } = measure();
     picked.replaceChildren(make("b", {}, data.names[cell]), ` ${title}: ${short(values[cell])}. `,
       data.failures[cell] ? `Failed: ${data.failures[cell]}` : "");
-    charts.replaceChildren(...data.curves.map((curve) => chart(curve, cell)));
+    charts.replaceChildren(...data.curves.map((curve) => chart(curve, cell, data.failures[cell])));
   }
 
   function paint() {
     const { values, higher_is_better: flip } = measure();
     const [low, high] = [Math.min(...values.filter(known)), Math.max(...values.filter(known))];
+    // On a linear scale, the cells without memory would leave all others in one colour.
+    const warp = low > 0 && high > 2 * low ? Math.log : (value) => value;
     buttons.forEach((button, cell) => {
-      const rise = (values[cell] - low) / (high - low || 1);
+      const rise = (warp(values[cell]) - warp(low)) / (warp(high) - warp(low) || 1);
       const share = flip ? 1 - rise : rise;
       button.style.background = known(values[cell]) ? shade(share) : "";
       button.style.color = share > 0.45 ? "white" : "black";
