@@ -58,6 +58,8 @@ def choose_embedding(
         share = _false_neighbours(extended, x.shape[1])
         if share > previous - _LEAST_GAIN:
             return Embedding(delay, dimension - 1)
+        if share < _LEAST_GAIN:
+            return Embedding(delay, dimension)
         previous = share
     return Embedding(delay, MAX_DIMENSION)
 
