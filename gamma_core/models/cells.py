@@ -6,9 +6,9 @@ from scipy.sparse.csgraph import connected_components
 
 from gamma_core.kernels.growing import Matches, Rule
 from gamma_core.models.base import Task
-from gamma_core.models.growing import Net, graph_of, squared_distances
+from gamma_core.models.growing import Net, squared_distances
 from gamma_core.models.inputs import Floats
-from gamma_core.models.mesh import Mesh, edges_of
+from gamma_core.models.mesh import Mesh, edges_of, graph_of
 
 _INSERTIONS_PER_REMOVAL = 2
 # Removal cuts only where a unit sits, so some insertions must go to the edges that span gaps.

@@ -70,5 +70,5 @@ class GrowingNeuralGas(GNGParameters, GrowingModel):
             gas.edges = np.stack(gas.survey()[:2], axis=1)
         self._keep_graph(gas.edges, len(gas))
         if self.epochs and len(gas) < self.n_units:
-            self._give_up(f"n_units={self.n_units}")
+            self._give_up(f"n_units={self.n_units} was not reached")
         return gas.taps()

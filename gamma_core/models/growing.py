@@ -12,20 +12,20 @@ from sklearn.exceptions import ConvergenceWarning
 
 from gamma_core.errors import InputError
 from gamma_core.kernels.growing import Edges, Matches, Rows, Rule, adapt
-from gamma_core.kernels.memory import falling_weights, make_memory
+from gamma_core.kernels.memory import Memory, falling_weights, make_memory
 from gamma_core.kernels.shuffle import shuffle_state
 from gamma_core.kernels.table import from_table, to_table
 from gamma_core.models.base import GammaModel, Task
 from gamma_core.models.growing_parameters import GrowingParameters
 from gamma_core.models.inputs import Floats, Integers
+from gamma_core.models.mesh import graph_of
 
 # A net that loses units as fast as it gains them gives up after this many times its plan.
 _PATIENCE = 4
 
 
-def graph_of(edges: Integers, n_units: int) -> csr_array:
-    start, end = np.concatenate([edges, edges[:, ::-1]]).T.astype(np.int32)
-    return csr_array((np.ones(len(start), bool), (start, end)), shape=(n_units, n_units))
+def task_memory(task: Task) -> Memory:
+    return make_memory(falling_weights(task.order), task.beta, task.samples.shape[1])
 
 
 def squared_distances(points: NDArray[Any], others: NDArray[Any]) -> NDArray[Any]:
@@ -38,11 +38,11 @@ class Net:
     def __init__(
         self, task: Task, units: NDArray[np.float32], rule: Rule, rng: np.random.Generator
     ) -> None:
-        length, channels = task.samples.shape
+        length = len(task.samples)
         opens = np.zeros(length, bool)
         opens[task.starts[:-1]] = True
         self.rows = Rows(task.samples, opens, np.arange(length, dtype=np.int32), shuffle_state(rng))
-        self.memory = make_memory(falling_weights(task.order), task.beta, channels)
+        self.memory = task_memory(task)
         self.units = units.reshape(len(units), -1) * self.memory.gain
         self.rule, self.insertions = rule, 0
         self.edges = np.empty((0, 2), np.int64)
@@ -139,10 +139,10 @@ class GrowingModel(GrowingParameters, GammaModel):
         self.n_meshes_, self.unit_labels_ = int(count), labels.astype(np.int64)
         self.converged_ = True
 
-    def _give_up(self, goal: str) -> None:
+    def _give_up(self, problem: str) -> None:
         self.converged_ = False
         warnings.warn(
-            f"{goal} was not reached: training ended with {len(self.unit_labels_)} units"
+            f"{problem}: training ended with {len(self.unit_labels_)} units"
             f" in {self.n_meshes_} mesh(es)",
             ConvergenceWarning,
             stacklevel=2,

@@ -2,6 +2,7 @@
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
 
 Indices = NDArray[np.int64]
 
@@ -11,12 +12,22 @@ def sides(triangles: Indices) -> Indices:
     return triangles[:, [0, 1, 1, 2, 2, 0]].reshape(-1, 2)
 
 
+def living(disc: Indices) -> Indices:
+    """The triangles that have lost no unit."""
+    return disc[(disc >= 0).all(axis=1)]
+
+
 def edges_of(triangles: Indices) -> Indices:
     """The distinct sides, lower unit first."""
     start, end = sides(triangles).T
     keys = np.sort(np.minimum(start, end) << 32 | np.maximum(start, end))
     keys = keys[np.diff(keys, prepend=-1) > 0]
     return np.stack([keys >> 32, keys & 0xFFFFFFFF], axis=1)
+
+
+def graph_of(edges: Indices, n_units: int) -> csr_array:
+    start, end = np.concatenate([edges, edges[:, ::-1]]).T.astype(np.int32)
+    return csr_array((np.ones(len(start), bool), (start, end)), shape=(n_units, n_units))
 
 
 class Mesh:
@@ -34,12 +45,11 @@ class Mesh:
 
     @property
     def triangles(self) -> Indices:
-        return self.disc[(self.disc >= 0).all(axis=1)]
+        return living(self.disc)
 
     def neighbors(self, unit: int) -> Indices:
         """The other corners of the unit's triangles; most appear twice."""
-        around = self.disc[self._around(unit)]
-        corners = around[(around >= 0).all(axis=1)]
+        corners = living(self.disc[self._around(unit)])
         return corners[corners != unit]
 
     def split(self, q: int, f: int) -> None:
@@ -61,8 +71,8 @@ class Mesh:
     def keep(self, stays: NDArray[np.bool_]) -> None:
         """Remove the other units, and number those that stay from 0."""
         numbers = np.where(stays, np.cumsum(stays) - 1, min(self.disc.min(), 0) - np.cumsum(~stays))
-        living = self.disc >= 0
-        self.disc[living] = numbers[self.disc[living]]
+        units = self.disc >= 0
+        self.disc[units] = numbers[self.disc[units]]
         self.n_units = int(stays.sum())
 
     def _around(self, unit: int) -> Indices:

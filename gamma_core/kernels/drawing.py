@@ -1,0 +1,69 @@
+"""Evening out a drawn triangulation, by moves that turn no triangle over and so cross no edge."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gamma_core.kernels.jit import inline, kernel
+
+Floats = NDArray[np.float64]
+
+# A filler triangle may grow to any size, and resists only enough to keep the net's parts apart.
+_FILLER_WEIGHT = 0.08
+_OVERSHOOT, _HALVINGS = 1.6, 12
+
+
+@kernel
+def relax(
+    places: Floats, bounds: NDArray[np.int64], facing: NDArray[np.int64], n_units: int, sweeps: int
+) -> None:
+    """Move each corner in turn by a damped Newton step on its triangles' strain.
+
+    `facing[bounds[v]:bounds[v + 1]]` are the sides opposite corner v. Corners past the end of
+    `bounds` stay fixed, and a triangle is the net's if its corners are all under `n_units`.
+    """
+    for _ in range(sweeps):
+        for corner in range(len(bounds) - 1):
+            sides = facing[bounds[corner] : bounds[corner + 1]]
+            limit = n_units if corner < n_units else 0
+            x, y = places[corner, 0], places[corner, 1]
+            strain, dx, dy = _strain(places, sides, limit, x, y)
+            step = _OVERSHOOT
+            for _ in range(_HALVINGS):
+                if _strain(places, sides, limit, x + step * dx, y + step * dy)[0] < strain:
+                    places[corner, 0], places[corner, 1] = x + step * dx, y + step * dy
+                    break
+                step /= 2
+
+
+@inline
+def _strain(
+    places: Floats, sides: NDArray[np.int64], n_units: int, x: float, y: float
+) -> tuple[float, float, float]:
+    """The strain around a corner at (x, y), infinite if a triangle turns over, and a step down it.
+
+    With S the sum of a triangle's squared sides and A twice its area, the net's triangles have
+    S (1 + 1/A²), least when equilateral with A = 1, and fillers a little of S (1/A + 3/A²).
+    """
+    total = gx = gy = hxx = hxy = hyy = 0.0
+    for side in range(len(sides)):
+        b, c = sides[side, 0], sides[side, 1]
+        bx, by, cx, cy = places[b, 0] - x, places[b, 1] - y, places[c, 0] - x, places[c, 1] - y
+        area, ax, ay = bx * cy - by * cx, by - cy, cx - bx
+        if not area > 0:
+            return np.inf, 0.0, 0.0
+        squares, inverse = bx * bx + by * by + cx * cx + cy * cy + ax * ax + ay * ay, 1 / area
+        if b < n_units and c < n_units:
+            factor, slope = 1 + inverse**2, -2 * inverse**3
+            curve = -3 * slope * inverse
+        else:
+            factor = _FILLER_WEIGHT * (inverse + 3 * inverse**2)
+            slope = -_FILLER_WEIGHT * (inverse**2 + 6 * inverse**3)
+            curve = _FILLER_WEIGHT * (2 * inverse**3 + 18 * inverse**4)
+        total += squares * factor
+        gx += squares * slope * ax - 2 * factor * (bx + cx)
+        gy += squares * slope * ay - 2 * factor * (by + cy)
+        hxx += 4 * factor + squares * curve * ax * ax
+        hxy += squares * curve * ax * ay
+        hyy += 4 * factor + squares * curve * ay * ay
+    determinant = hxx * hyy - hxy * hxy
+    return total, (hxy * gy - hyy * gx) / determinant, (hxy * gx - hxx * gy) / determinant
