@@ -46,10 +46,14 @@ def dry_run(run: Run) -> Iterator[str]:
     cache = CellCache(run.folder.cells)
     by_sweep = _cells(run, summaries)
     for sweep, cells in by_sweep.items():
-        names = {id: name for name, id in run.dataset_ids(sweep).items()}
-        new = [task.cells[0] for task in tasks_for(cells, cache) if not task.stored]
+        datasets = list(run.dataset_ids(sweep))  # the slowest axis
+        new = {
+            cell.model_key: f"{cell.model} on {datasets[place * len(datasets) // len(cells)]}"
+            for place, cell in enumerate(cells)
+            if cell.model_key not in cache
+        }
         yield f"{sweep}: {len(new)} to train"
-        yield from _commonest(Counter(f"{c.model} on {names[c.dataset_id]}" for c in new), "kinds")
+        yield from _commonest(Counter(new.values()), "kinds")
 
     cells = [cell for listed in by_sweep.values() for cell in listed]
     tasks = [(task, summaries[task.cells[0].dataset_id]) for task in tasks_for(cells, cache)]
