@@ -25,7 +25,7 @@ MAX_MATRIX_POINTS = 20_000
 """A matrix takes a byte a pair."""
 
 _BAND_PAIRS = 2**22
-_KEPT_BYTES = 2**26
+_KEPT_BYTES = 2**25
 _FLOAT32_ROUNDING = 2.0**-24
 
 
