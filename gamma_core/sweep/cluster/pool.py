@@ -1,5 +1,6 @@
 """What the dispatcher needs of a cluster, and the two ways to reach a scheduler."""
 
+import asyncio
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -21,6 +22,7 @@ DASK_CONFIG = {
     "distributed.worker.profile.enabled": False,
     "distributed.admin.system-monitor.gil.enabled": False,
 }
+_GREETING_SECONDS = 15
 
 
 @dataclass
@@ -62,11 +64,17 @@ def own_scheduler(security: "Security", **where: Any) -> Iterator["Client"]:
 @contextmanager
 def running_scheduler(address: str, patience: float) -> Iterator[Pool]:
     """Someone else's scheduler. TLS certificates come from Dask's own configuration."""
-    from distributed import Client
+    from distributed import Client, Security, connect
+
+    async def greet() -> None:
+        # A client would wait for ever on a port that accepts and stays silent, as a dashboard does.
+        async with asyncio.timeout(min(patience, _GREETING_SECONDS)):
+            (await connect(address, **Security().get_connection_args("client"))).abort()
 
     try:
-        client = Client(address, timeout=min(patience, 30), set_as_default=False)
+        asyncio.run(greet())
     except (OSError, TypeError) as error:  # TypeError: tls:// with no certificates
-        raise InputError(f"cluster: cannot reach the scheduler at {address}: {error}") from error
-    with client:
+        reason = str(error) or "no answer"
+        raise InputError(f"cluster: cannot reach the scheduler at {address}: {reason}") from error
+    with Client(address, set_as_default=False) as client:
         yield Pool(client)
