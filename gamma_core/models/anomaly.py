@@ -26,7 +26,9 @@ class AnomalyScorer:
 
     def __init__(self, model: Any) -> None:
         ring, channels = int(model.horizon * model.downsample), model.n_features_in_
-        depth = model.order / (1 if model.context == "delay" else 1 - model.beta)
+        beta = 0 if model.context == "delay" else model.beta
+        # The last tap's mean delay, and three standard deviations of it.
+        depth = (model.order + 3 * math.sqrt(model.order * beta)) / (1 - beta)
         self._forecaster = Forecaster(
             model.forecast_mean_,
             model.forecast_spread_,

@@ -44,7 +44,7 @@ def test_score_follows_its_definition():
     x[200:260, 1] = x[200, 1]
     model = NeuralGas(9, 2, 0.5, 2, horizon=4, downsample=3, detrend=30, random_state=0)
     model.fit(x[:150])
-    surprise = naive.forecast_surprise(naive.trailing_mean(x, 3), *model.forecast(x), 3, 14)
+    surprise = naive.forecast_surprise(naive.trailing_mean(x, 3), *model.forecast(x), 3, 32)
     stalls = np.column_stack([naive.stalls(column) for column in (*x.T, model.predict(x))])
     stalled = (3 * stalls / (stalls[:150].max(axis=0) + 12)).max(axis=1)
     assert (stalled > surprise).any()
