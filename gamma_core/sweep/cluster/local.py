@@ -5,6 +5,7 @@ so they start and restart at once. Dask's nannies would import everything in eac
 """
 
 import asyncio
+import gc
 import logging
 import multiprocessing
 import os
@@ -117,6 +118,7 @@ def _serve(scheduler: str, security: "Security", name: str, scratch: Path) -> No
     threading.Thread(target=_exit_with_driver, daemon=True).start()
     logging.getLogger("distributed").setLevel(logging.CRITICAL)
     dask.config.set(DASK_CONFIG)
+    gc.freeze()  # the collector would walk every imported module, again and again
     asyncio.run(serve())
 
 

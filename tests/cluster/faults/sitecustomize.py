@@ -29,7 +29,7 @@ def watch(event, arguments):
     if writes and "pause_at" in FAULTS and fnmatch(str(arguments[0]), FAULTS["pause_at"]):
         pause()
     addressed = event in ("socket.bind", "socket.connect") and isinstance(arguments[1], tuple)
-    if addressed and arguments[1][0] != "127.0.0.1":
+    if addressed and arguments[1][0] not in ("127.0.0.1", "::1"):
         print("left loopback:", arguments[1], file=sys.stderr)
         os._exit(99)
 
