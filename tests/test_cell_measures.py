@@ -147,6 +147,13 @@ def test_filters_must_earn_their_place():
     assert choose_cell(cube).coords == {"dataset": "a", "downsample": 1, "detrend": 0}
 
 
+@pytest.mark.parametrize(("static", "chosen"), [(2, (1, 4)), (1, (0, 1))])
+def test_a_memory_takes_the_coarsest_blocks_that_do_as_well(static, chosen):
+    errors = np.array([[static] * 3, [1, 1.01, 1.1]])[..., None]
+    coords = choose_cell(cube_of(errors, order=[0, 1], downsample=[1, 4, 8])).coords
+    assert (coords["order"], coords["downsample"]) == chosen
+
+
 @pytest.mark.parametrize(("steps", "order"), [(50, 0), (2000, 1)])
 def test_a_small_gain_counts_only_on_enough_data(steps, order):
     cube = cube_of([[1.05], [1]], order=[0, 1]).assign(scored_steps=("split", [steps] * 3))

@@ -11,7 +11,6 @@ if TYPE_CHECKING:
     import xarray as xr
 
 _CURVES = {"forecast": "lead", "recall": "lag"}
-_SIMPLER_IF_LESS = ("order", "downsample", "detrend")
 
 
 @dataclass(frozen=True)
@@ -38,8 +37,8 @@ def choose_cell(
 
     `by="forecast"` asks which memory the signal has. `by="recall"` asks which cell best summarises
     the last `max_lag` samples, and wants a long memory even for white noise. Within the tolerance,
-    less `downsample` and then less `detrend` are preferred too. A cell with a failed replicate is
-    never chosen. To choose among some cells only, pass `cube.sel(...)`.
+    the largest `downsample` (at order 0, the least) and then the least `detrend` are preferred too.
+    A cell with a failed replicate is never chosen. To choose among some only, pass `cube.sel(...)`.
 
     On a short signal the best of many cells wins by luck, so memory must also beat order 0 by more
     than the standard error of the validation figure. From 1,250 steps on, that is under 2%.
@@ -110,7 +109,11 @@ def _mean_along(curves: "xr.DataArray", dim: str) -> "xr.DataArray":
 def _simplest(scores: np.ndarray, labels: dict[str, np.ndarray], tolerance: float) -> int:
     """The flat position of the simplest cell that is nearly the best."""
     good = scores <= np.nanmin(scores) * (1 + tolerance)
-    for axis in _SIMPLER_IF_LESS:
+    for axis in ("order", "downsample", "detrend"):
         if axis in labels:
-            good &= labels[axis] == labels[axis][good].min()
+            # A model sees `horizon` blocks ahead, so only the coarsest covers the span it was
+            # judged on. At order 0, though, a block mean would be a memory in disguise.
+            coarsest = axis == "downsample" and "order" in labels and labels["order"][good].any()
+            candidates = labels[axis][good]
+            good &= labels[axis] == (candidates.max() if coarsest else candidates.min())
     return int(np.where(good, scores, np.inf).argmin())
