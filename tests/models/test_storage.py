@@ -56,7 +56,7 @@ def test_format_one_opens():
         }
     )
     assert model.forecast([1, 9]).mean.ravel().tolist() == [10, 0]
-    assert model.anomalies([0, 10, 0, 10, 0, 6]).peak.tolist() == [5]
+    assert model.anomalies([0, 10] * 6 + [0, 6]).peak.tolist() == [13]
 
 
 def test_a_newer_format_is_refused():
