@@ -81,12 +81,17 @@ def _objection(numbers: Numbers, name: str, order: Ints) -> str:
     if whole and is_id_name(name) and "id" in words(name):
         return "id"
     # A named counter may have skipped or been shuffled.
-    distinct = len(pd.unique(present)) == len(present)
-    if whole and distinct and is_counter_name(name) and np.ptp(present) < 5 * len(present):
+    dense = whole and np.ptp(present) < 5 * len(present)
+    if dense and is_counter_name(name) and len(pd.unique(present)) == len(present):
         return "row number"
     if (whole or numbers.options.temporal) and (_is_ramp(values) or _is_ramp(values[order])):
         return "row number" if is_counter_name(name) else _RAMP
-    if numbers.options.temporal and distinct and len(present) > 20 and rises(values[order]):
+    if (
+        numbers.options.temporal
+        and len(present) > 20
+        and np.diff(present).all()
+        and rises(values[order])
+    ):
         return _RAMP
     return ""
 

@@ -10,7 +10,8 @@ from statistics import mode
 import pandas as pd
 
 from gamma_core.datasets.grid import HEAD_ROWS, PADDING, Row, find_header, later_half, to_table
-from gamma_core.datasets.spec import ReadOptions
+from gamma_core.datasets.limits import MAX_TEXT_BYTES
+from gamma_core.datasets.spec import ReadOptions, files_of
 from gamma_core.datasets.spellings import MISSING, is_value
 from gamma_core.datasets.table import TEXT, Table, check_size, counted
 from gamma_core.errors import InputError
@@ -20,6 +21,7 @@ _ONE_COLUMN = "\x1f"  # a separator that no file holds
 
 
 def read_delimited(path: Path, options: ReadOptions) -> Table:
+    files_of(path, MAX_TEXT_BYTES)
     try:
         text = path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from gamma_core.datasets.delimited import read_delimited
 from gamma_core.datasets.grid import HEAD_ROWS, find_header, to_table
+from gamma_core.datasets.limits import MAX_WORKBOOK_BYTES
 from gamma_core.datasets.spec import ReadOptions, files_of
 from gamma_core.datasets.spellings import is_value
 from gamma_core.datasets.table import TEXT, Table, check_size, listed, unique_names
@@ -49,6 +50,7 @@ def read_table(path: Path, options: ReadOptions) -> Table:
 def _read_workbook(path: Path, options: ReadOptions) -> Table:
     from python_calamine import CalamineWorkbook
 
+    files_of(path, MAX_WORKBOOK_BYTES)
     with CalamineWorkbook.from_path(path) as book:
         if options.sheet and options.sheet not in book.sheet_names:
             names = listed(book.sheet_names)

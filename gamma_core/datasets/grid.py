@@ -70,7 +70,9 @@ def find_header(path: Path, head: list[Row], header: bool | None) -> tuple[Row |
     best = max(above, key=fitness, default=None)
     if header is False:
         return None, start
-    if best is not None and (2 * fitness(best)[1] > len(valued) or _is_short(head[best], width)):
+    if best is not None and (
+        2 * fitness(best)[1] > len(valued) or _has_few_names(head[best], width, start == best + 1)
+    ):
         return head[best], start
     named_first = tally(start)[1] and not re.search(r"\d", head[start][0])  # as in time, 400, 500
     if header or named_first or _counts_columns(head[start], body):
@@ -107,9 +109,11 @@ def _holds_values(cells: Row) -> bool:
     return bool(present) and 2 * sum(map(is_value, present)) >= len(present)
 
 
-def _is_short(row: Row, width: int) -> bool:
-    """Names that are too few for the data, or for one of two columns."""
-    return 1 < len(row) < width or (len(row) == width == 2)
+def _has_few_names(row: Row, width: int, adjacent: bool) -> bool:
+    """Whether a row with too few names is a header all the same, and not a title."""
+    if len(row) == width == 2:
+        return bool(row[1]) or (adjacent and row[0] != "sep=")
+    return 1 < len(row) < width
 
 
 def _counts_columns(row: Row, body: list[Row]) -> bool:

@@ -131,7 +131,7 @@ class DatasetSpec(ReadOptions):
         return digest.hexdigest()[:32]
 
 
-def files_of(path: Path) -> list[Path]:
+def files_of(path: Path, limit: int | None = None) -> list[Path]:
     """The file itself, or those of a Zarr store, having checked that they are not too large."""
     if not path.exists():
         raise InputError(f"{path}: no such file")
@@ -140,6 +140,7 @@ def files_of(path: Path) -> list[Path]:
     ):
         raise InputError(f"{path} is a folder: name the files in it")
     files = sorted(filter(Path.is_file, path.rglob("*"))) if path.is_dir() else [path]
-    if (size := sum(file.stat().st_size for file in files)) > MAX_FILE_BYTES:
-        raise InputError(f"{path} is {size / 1e9:.1f} GB; the limit is {MAX_FILE_BYTES / 1e9:g} GB")
+    size, limit = sum(file.stat().st_size for file in files), limit or MAX_FILE_BYTES
+    if size > limit:
+        raise InputError(f"{path} is {size / 1e6:,.0f} MB; the limit is {limit / 1e6:,.0f} MB")
     return files

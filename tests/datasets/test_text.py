@@ -152,6 +152,13 @@ def test_what_cannot_be_read_is_refused_in_one_line(read_text, text, message):
     assert "\n" not in str(refusal.value)
 
 
+def test_a_huge_file_is_refused_unread(tmp_path):
+    with (tmp_path / "x.csv").open("wb") as sparse:
+        sparse.truncate(600 * 10**6)
+    with pytest.raises(InputError, match="is 600 MB; the limit is 500 MB"):
+        read(tmp_path / "x.csv")
+
+
 def test_another_encoding_is_refused(tmp_path):
     (tmp_path / "x.csv").write_text(CLEAN, encoding="utf-16")
     with pytest.raises(InputError, match="not UTF-8"):
