@@ -69,11 +69,11 @@ class CellCache:
     def refresh(self) -> None:
         """Take in the packs written or removed since the last look."""
         # A pack that vanishes after the listing was merged into one that the next listing shows.
-        while True:
+        new: dict[str, dict[str, _Entry]] | None = None
+        while new is None:
             names = {path.name for path in self.folder.glob("*.pack")}
             with suppress(FileNotFoundError):
                 new = {name: _scan(self.folder / name) for name in names - self._packs.keys()}
-                break
         self._packs |= new
         if self._packs.keys() - names:
             self._packs = new = {name: self._packs[name] for name in names}

@@ -47,7 +47,7 @@ class LocalPool(Pool):
             name = f"worker-{len(self.processes)}"
             process = multiprocessing.get_context("forkserver").Process(
                 target=_serve,
-                args=(self.client.scheduler.address, self.client.security, name, self.scratch),
+                args=(self.address, self.client.security, name, self.scratch),
                 daemon=True,
             )
             process.start()

@@ -31,12 +31,17 @@ class Pool:
 
     client: "Client"
 
+    @property
+    def address(self) -> str:
+        assert self.client.scheduler is not None
+        return str(self.client.scheduler.address)
+
     def tend(self, connected: set[str], wanted: int) -> None:
         """Start and replace workers, given the names of those connected and how many have work."""
 
     def awaited(self) -> str:
         """What a run with no worker is waiting for."""
-        return f"a worker to join {self.client.scheduler.address}"
+        return f"a worker to join {self.address}"
 
     def cause_of_loss(self, name: str) -> str:
         return "its worker died or left"

@@ -84,7 +84,7 @@ class QueuePool(Pool):
             self._submit(free[0])  # one at a time: the workers already here need feeding
 
     def awaited(self) -> str:
-        ids = ", ".join(slot.job.job_id for slot in self.slots[:5] if slot.job)
+        ids = ", ".join(str(slot.job.job_id) for slot in self.slots[:5] if slot.job)
         return f"{self.settings.kind} to start a job ({ids}); logs go to {self.slots[0].log.parent}"
 
     def cause_of_loss(self, name: str) -> str:
@@ -97,7 +97,7 @@ class QueuePool(Pool):
 
     def _submit(self, slot: _Slot) -> None:
         name = f"job{self.submitted}"
-        job = make_job(self.settings, self.client.scheduler.address, name, self.scratch, slot.log)
+        job = make_job(self.settings, self.address, name, self.scratch, slot.log)
         slot.job, self.submitted = job, self.submitted + 1
         slot.false_starts += 1  # until one of its workers connects
         try:
