@@ -35,6 +35,6 @@ def error_curve(
             ax.fill_between(steps, low, high, color=mean.get_color(), alpha=0.18, linewidth=0)
     ax.set_xlabel(along[0].capitalize())
     ax.set_ylabel(plain(error.attrs.get("long_name", error.name or "")))
-    ax.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
+    ax.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
     ax.margins(x=0)
     return ax

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
-from matplotlib.colors import FuncNorm, Normalize
+from matplotlib.colors import LogNorm, Normalize
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
@@ -50,7 +50,8 @@ def held_out_errors(cells: list[Cell]) -> Figure:
         axes, ("forecast_error", "recall_error"), labels, strict=True
     ):
         _curves(ax, cells, variable)
-        ax.set(title=title, xlabel=axis, ylabel="RMS error on the test part")
+        ax.set_title(title, loc="center")  # the left is where a power of ten goes
+        ax.set(xlabel=axis, ylabel="RMS error on the test part")
     if axes[0].lines:
         axes[0].legend(loc="upper left", bbox_to_anchor=(0, -0.21), borderpad=0, handlelength=2.8)
     return figure
@@ -61,13 +62,13 @@ def heat_maps(study: Study, maps: Maps) -> Figure:
     values = study.scores(f"{study.by}_error")[maps.positions]
     low, high = np.nanmin(values), np.nanmax(values)
     # On a linear scale, the cells without memory would leave all others in one colour.
-    norm = FuncNorm((np.log, np.exp), low, high) if high > 2 * low > 0 else Normalize(low, high)
+    norm = LogNorm(low, high) if high > 2 * low > 0 else Normalize(low, high)
     count = len(maps.titles)
     rows = -(-count // 4)
     columns = -(-count // rows)
-    side, lines = (1.3 if columns > 2 else 2.0), max(t.count(", ") // 2 + 1 for t in maps.titles)
+    side, lines = (1.26 if columns > 2 else 2.0), max(t.count(", ") // 2 + 1 for t in maps.titles)
     top = 0.14 + 0.14 * lines
-    figure, axes = panels(rows, columns, (side, side), (0.14, 0.1 + top), right=0.85, top=top)
+    figure, axes = panels(rows, columns, (side, side), (0.14, 0.1 + top), right=1.1, top=top)
     for i, ax in enumerate(axes):
         if i >= count:
             ax.remove()
@@ -87,8 +88,11 @@ def heat_maps(study: Study, maps: Maps) -> Figure:
     width, corner = figure.get_figwidth(), axes[columns - 1].get_position()
     bar = figure.add_axes((corner.x1 + 0.14 / width, corner.y0, 0.1 / width, corner.height))
     label = f"{study.by.capitalize()} error"
-    ticks = [float(f"{tick:.3g}") for tick in norm.inverse(np.linspace(0.05, 0.95, 4))]
+    ticks: Any = MaxNLocator(4)
+    if isinstance(norm, LogNorm):
+        ticks = [float(f"{tick:.2g}") for tick in norm.inverse(np.linspace(0.07, 0.93, 4))]
     figure.colorbar(axes[0].collections[0], bar, label=label, ticks=ticks, format="%g")
+    bar.minorticks_off()
     return figure
 
 
@@ -112,5 +116,6 @@ def _curves(ax: Axes, cells: list[Cell], variable: str) -> None:
         error_curve(
             error.sel(split="test") if "split" in error.dims else error, ax, cell.name, **line
         )
-    ax.set_ylim(bottom=0)
+    ax.set_ylim(0, 1.05 * ax.dataLim.ymax if ax.dataLim.ymax > 0 else 1)
+    ax.ticklabel_format(axis="y", scilimits=(-3, 4))
     ax.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))

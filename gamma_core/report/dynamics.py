@@ -61,6 +61,7 @@ def state_space(study: Study, cells: list[Cell], gallery: Gallery) -> Block:
             "A recurrence plot marks each pair of moments at which the state is nearly the same."
             " Diagonal lines are stretches that repeat. F1 says how well a model's plot agrees with"
             " the first one, from 0 to 1."
+            f" The models were picked by {study.by} error, so others may have a higher F1."
         ],
         pictures=[
             gallery.add(

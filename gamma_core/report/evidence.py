@@ -87,7 +87,7 @@ def _kinds_of_memory(study: Study, cells: dict[str, Cell], gallery: Gallery) -> 
         beyond = [c for f, c in cells.items() if f not in ("static", "merge") and c != paper[-1]]
         caption = (
             f"The gamma paper's Fig. 1, on {study.name}: the temporal quantisation error (TQE) on"
-            f" the training part. {_BANDS}"
+            f" the training part. {_BANDS}" + " The panels differ in scale." * bool(beyond)
         )
         figure = comparisons.fig_1(paper, beyond)
         block.pictures.append(gallery.add(f"fig1-{study.name}", figure, caption))
@@ -104,9 +104,9 @@ def _kinds_of_memory(study: Study, cells: dict[str, Cell], gallery: Gallery) -> 
         )
         figure = comparisons.topographic_functions(graphs)
         block.pictures.append(gallery.add(f"phi-{study.name}", figure, caption))
-    flat = [cell for cell in graphs if cell.params["model"] in ("som", "gcs")]
-    if flat and not study.dataset.generated:
-        best = min(flat, key=lambda cell: cell.runs(f"{study.by}_error", "validation").mean())
+    laid_out = study.table["model"].isin(["som", "gcs"]) & (study.scores("units") > 1)
+    best = study.best(np.where(laid_out, study.scores(f"{study.by}_error"), np.nan))
+    if best and not study.dataset.generated:
         caption = (
             f"The map of {best.name}. Dark areas of the U-map hold similar states. On the right,"
             " lines join units that the signal makes neighbours, so a long line is a fold."

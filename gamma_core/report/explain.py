@@ -39,10 +39,11 @@ def explain(study: Study) -> Finding:
         finding.headline = (
             f"No model could be chosen: no cell has a {study.by} error on validation."
         )
-        finding.sentences = ["If the sequences are short, lower `max_lag` and `max_lead`."]
+        finding.sentences = ["If the sequences are short, lower max_lag and max_lead."]
     else:
         finding.headline, finding.sentences = _memory(study, study.chosen)
         finding.cautions = _drift(study, study.chosen)
+    if study.chosen or (len(study.table) == 1 and not failures and not study.dataset.temporal):
         finding.export = [f"--sweep={study.sweep}", f"--dataset={study.name}"]
     if failures:
         finding.cautions.append(
@@ -56,7 +57,7 @@ def _memory(study: Study, cell: Cell) -> tuple[str, list[str]]:
     choice, signal = study.choice, study.dataset.signal
     assert choice is not None
     reach = signal.span(int(study.cube["lead" if study.by == "forecast" else "lag"][-1]))
-    task = f"forecast the next {reach}" if study.by == "forecast" else f"recall the last {reach}"
+    task = f"{study.by} up to {reach} {'ahead' if study.by == 'forecast' else 'back'}"
     errors = cell.runs(f"{study.by}_error")
     gain = 1 - choice.test / choice.static_test if choice.static_test > 0 else np.nan
     depth = signal.span(_depth(cell))
@@ -86,7 +87,7 @@ def _memory(study: Study, cell: Cell) -> tuple[str, list[str]]:
             choice.memory_helps
         )
         sentences.append(
-            f"Asked to {task} of the test part, which played no role in the choice, it is off by"
+            f"Asked to {task} in the test part, which played no role in the choice, it is off by"
             f" {with_spread(errors)}{spread}{against}. {_scale(study, cell)}"
         )
     return headline, sentences
@@ -131,16 +132,20 @@ def _drift(study: Study, cell: Cell) -> list[str]:
                 f"the mean of {train.columns[worst]} is {shifts[worst]:.1f} standard deviations"
                 f" {'above' if moves[worst] > 0 else 'below'} that of the training part"
             )
-    if study.choice.test > DRIFT_ERROR_RATIO * study.choice.validation > 0:
+    harder = study.choice.test > DRIFT_ERROR_RATIO * study.choice.validation > 0
+    # A rise in error alone may come from one bad stretch.
+    verdict = "has drifted" if signs else "has drifted, or holds unusual events"
+    if harder:
         ratio = study.choice.test / study.choice.validation
         signs.append(f"the error there is {ratio:.1f} times that on the validation part")
     if not signs:
         return []
-    if cell.params["detrend"] and study.choice.test <= DRIFT_ERROR_RATIO * study.choice.validation:
-        advice = "The model follows the level, and its error has held."
-    else:
-        advice = "Expect larger errors and more alarms on new data, or train on more recent rows."
-    return [f"The test part has drifted: {listed(signs)}. {advice}"]
+    advice = (
+        "If the change lasts, expect larger errors and more alarms on new data."
+        if harder
+        else "Even so, the error there is close to or under that on validation."
+    )
+    return [f"The test part {verdict}: {', and '.join(signs)}. {advice}"]
 
 
 def _clusters(study: Study) -> tuple[str, list[str]]:

@@ -68,14 +68,14 @@ def explorer(study: Study, maps: Maps, reference: Cell | None) -> dict[str, Any]
     """What templates/explorer.js draws. `reference` is dashed beside every cell's curves."""
     cells = maps.positions.ravel()
     failures = study.values("failure")[cells, :, 0]
-    chosen = np.flatnonzero(cells == study.chosen.position) if study.chosen else []
+
     return {
         "maps": maps.titles,
         "rows": _axis(*maps.rows),
         "columns": _axis(*maps.columns),
         "names": [cell_name(row, study) for row in study.table.iloc[cells].to_dict("records")],
         "failures": [max(causes, key=len)[:200] for causes in failures],
-        "chosen": int(chosen[0]) if len(chosen) else None,
+        "chosen": cells.tolist().index(study.chosen.position) if study.chosen else None,
         "measures": _measures(study, cells),
         "curves": _curves(study, cells, reference),
     }

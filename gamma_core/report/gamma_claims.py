@@ -11,27 +11,21 @@ from gamma_core.report.words import with_spread
 
 PAPER, OURS = "Gamma paper", "gamma-core"
 MARGIN = 0.02
-_PAPERS_SERIES = ("mackey_glass", "rossler")
 
 
 def claims(study: Study, cells: dict[str, Cell]) -> Iterator[Claim]:
-    """The rows that this study can test: none, unless it has the paper's series or its Fig. 1."""
-    fig_1 = fig_1_cells(study)
-    if fig_1:
-        yield _fig_1(study, fig_1)
-    if fig_1 or study.spec.get("generator") in _PAPERS_SERIES:
-        yield from _gamma_beats_merge(study, "tqe", "has lower TQE", "Mean TQE", 1)
-        state = "represents the state space better"
-        yield from _gamma_beats_merge(study, "recurrence_f1", state, "Recurrence F1", -1)
-    if fig_1 and "signal" in cells:
-        signal = cells["signal"]
-        yield _recall_ratio(
-            signal, fig_1[-1], 0.5, "at most half the recall error of Fig. 1's γ-SOM"
-        )
-        if "delay" in cells:
-            yield _recall_ratio(
-                signal, cells["delay"], 1.15, "a recall error within 15% of a delay line's"
-            )
+    """The rows that this study can test: none, unless it has the cells of the paper's Fig. 1."""
+    if not (fig_1 := fig_1_cells(study)):
+        return
+    yield _fig_1(study, fig_1)
+    yield from _gamma_beats_merge(study, "tqe", "has lower TQE", "Mean TQE", sign=1)
+    phrase = "represents the state space better"
+    yield from _gamma_beats_merge(study, "recurrence_f1", phrase, "Recurrence F1", sign=-1)
+    if signal := cells.get("signal"):
+        phrase = "at most half the recall error of Fig. 1's γ-SOM"
+        yield _recall_ratio(signal, fig_1[-1], 0.5, phrase)
+        if delay := cells.get("delay"):
+            yield _recall_ratio(signal, delay, 1.15, "a recall error within 15% of a delay line's")
 
 
 def is_lower(runs: np.ndarray, rival: np.ndarray) -> bool | None:

@@ -38,8 +38,7 @@ def unusual_intervals(
         title="Where it looks unusual",
         text=[
             "The chosen model scores every row by how much it surprises it. The threshold comes"
-            " from the validation part. Unusual need not mean faulty, and scores run lower in the"
-            " training part, which the model has seen."
+            " from the validation part. Unusual need not mean faulty."
         ],
     )
     channels = _telling_channels(signal, top)
@@ -141,7 +140,7 @@ def _overview(
 ) -> Figure:
     time, label = _time_axis(signal)
     height = 1.0 if len(channels) == 1 else 0.75
-    figure, axes = panels(len(channels) + 1, 1, (6.2, height), (0, 0.26), left=0.7)
+    figure, axes = panels(len(channels) + 1, 1, (6.1, height), (0, 0.26), left=0.7, right=0.3)
     spans = [row[:2] for row in _rows(top)]
     above = trace(scores, axes[0], time, signal.lengths, spans, INK)
     above.axhline(threshold, color=VERMILION, linestyle="--", linewidth=0.8)
@@ -151,7 +150,8 @@ def _overview(
         above.annotate(str(rank), point, (2, 1), textcoords="offset points", size=7)
     for ax, channel, color in zip(axes[1:], channels, _CHANNEL_COLORS, strict=False):
         trace(signal.values[:, channel], ax, time, signal.lengths, spans, color)
-        ax.set_title(plain(signal.columns[channel], 80), pad=3, size=7, x=0.06)
+        column = signal.columns[channel]
+        ax.set_title(plain("Column " * column.isdigit() + column, 80), loc="center", pad=3, size=7)
     for ax in axes:
         ax.set_xlim(time[0], time[-1])
         ax.xaxis.set_visible(ax is axes[-1])
@@ -169,7 +169,7 @@ def _overview(
 
 def _close_ups(signal: Signal, channels: list[int], top: pd.DataFrame, reach: int) -> Figure:
     rows = _rows(top)[:_CLOSE_UPS]
-    figure, axes = panels(1, len(rows), (1.75, 1.15), (0.47, 0), left=0.8, right=0.2)
+    figure, axes = panels(1, len(rows), (1.75, 1.15), (0.47, 0), left=0.7, right=0.3)
     values = signal.values[:, channels]
     if len(signal.columns) > 1:
         values = _standardised(values)
@@ -182,6 +182,7 @@ def _close_ups(signal: Signal, channels: list[int], top: pd.DataFrame, reach: in
         for channel, color in zip(values[window].T, _CHANNEL_COLORS, strict=False):
             trace(channel, ax, signal.rows[window] + 1, None, spans, color)
             spans = []
-        ax.xaxis.get_major_locator().set_params(nbins=3)
-        ax.set(title=f"Rank {rank}", xlabel="Row")
+        ax.locator_params("x", nbins=3)
+        ax.set_title(f"Rank {rank}", loc="center")
+        ax.set_xlabel("Row")
     return figure

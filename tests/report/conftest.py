@@ -1,0 +1,51 @@
+"""Real runs, made once, whose figures and reports the tests read."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from tests.pipeline.project import Project
+from tests.report.cases import AWKWARD, ODD_SWEEPS, PAPER, SMALL, SPIKE
+
+
+def _run(root, datasets, sweeps):
+    project = Project(root)
+    project.config = {"datasets": datasets, "sweeps": sweeps, "cluster": {"workers": 1}}
+    project.run()
+    return project.results
+
+
+@pytest.fixture(scope="session")
+def paper(tmp_path_factory):
+    """A short version of the paper's sweep, with its baseline."""
+    datasets = {"mackey_glass": {"generator": "mackey_glass", "length": 500}}
+    return _run(tmp_path_factory.mktemp("paper"), datasets, PAPER)
+
+
+@pytest.fixture(scope="session")
+def readings(tmp_path_factory):
+    """A user's files: a wave with a spike, awkward names and a gap; noise; a level that jumps."""
+    root, rng = tmp_path_factory.mktemp("readings"), np.random.default_rng(0)
+    wave = np.sin(np.arange(1000) / 3)
+    table = pd.DataFrame(rng.normal(0, 0.05, (1000, 6)) + wave[:, None], columns=list("abcdef"))
+    table.loc[SPIKE, "f"] += 4
+    table.loc[200:209, "a"] = np.nan
+    table.insert(0, "when", pd.date_range("2024-03-01", periods=1000, freq="10min"))
+    table.rename(columns={"f": AWKWARD}).assign(note="ok").to_csv(root / "log.csv", index=False)
+    np.save(root / "noise.npy", rng.normal(size=3000))
+    np.save(root / "jump.npy", wave + 3 * (np.arange(1000) >= 800))
+    datasets = {AWKWARD: {"path": "log.csv"}, "noise": {"path": "noise.npy"}}
+    datasets["jump"] = {"path": "jump.npy"}
+    grid = {"context": ["signal"], "order": [0, 1, 3], "beta": [0.3, 0.6]}
+    sweep = {"datasets": list(datasets), "models": ["ng"], "grid": grid} | SMALL
+    return _run(root, datasets, {"temporal": sweep | {"params": {"n_units": 16, "epochs": 10}}})
+
+
+@pytest.fixture(scope="session")
+def odd(tmp_path_factory):
+    """Sweeps of every unusual shape, in one folder."""
+    datasets = {
+        "wave": {"path": "wave.csv"},
+        "cloud": {"generator": "gaussian_clouds", "n_clouds": 3, "points": 40},
+    }
+    return _run(tmp_path_factory.mktemp("odd"), datasets, ODD_SWEEPS)
