@@ -1,5 +1,7 @@
 """Growing Cell Structures in training (Fritzke 1994): insertion, and removal by density."""
 
+from collections.abc import Callable
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse.csgraph import connected_components
@@ -15,6 +17,12 @@ _INSERTIONS_PER_REMOVAL = 2
 _INSERTIONS_PER_PROBE = 3
 # A removal waits while the units that would go with it win more than this many units' share.
 _MOST_HITS_LOST = 2
+# A mesh is a splinter if more of its samples than this have their runner-up in another.
+_MOST_SHARED = 0.2
+
+# Where to insert: from each unit's hits and summed error in the last pass.
+Urgency = Callable[[Floats, Floats], Floats]
+CRITERIA: dict[str, Urgency] = {"hits": lambda hits, _: hits, "error": lambda _, errors: errors}
 
 
 class Cells(Net):
@@ -24,12 +32,12 @@ class Cells(Net):
         units: NDArray[np.float32],
         rule: Rule,
         rng: np.random.Generator,
-        insertion: str = "hits",
+        urgency: Urgency,
         removal: float = 0.0,
         min_meshes: int | None = None,
     ) -> None:
         super().__init__(task, units, rule, rng)
-        self.insertion, self.removal, self.min_meshes = insertion, removal, min_meshes
+        self.urgency, self.removal, self.min_meshes = urgency, removal, min_meshes
         self.mesh = Mesh(len(units))
         self.edges = edges_of(self.mesh.triangles)
         self.removals_offered, self.n_meshes = 0, 1
@@ -57,21 +65,32 @@ class Cells(Net):
 
     def prune(self, matches: Matches) -> Floats:
         hits = np.bincount(matches.winners, minlength=len(self)).astype(float)
-        urgency = hits
-        if self.insertion == "error":
-            urgency = np.bincount(matches.winners, matches.errors, len(self))
+        urgency = self.urgency(hits, np.bincount(matches.winners, matches.errors, len(self)))
         # Unused removals lapse, or a saved-up burst would tear the net apart.
         offered = self.insertions // _INSERTIONS_PER_REMOVAL if self.removal else 0
         for _ in range(self.removals_offered, offered):
-            if self.is_done() or (stays := self._survivors(hits)) is None:
+            stays = None if self.is_done() else self._survivors(hits)
+            if stays is None:
                 break
-            self.mesh.keep(stays)
-            self.units, hits, urgency = self.units[stays], hits[stays], urgency[stays]
-            self.edges = edges_of(self.mesh.triangles)
-            if self.min_meshes:
-                self.n_meshes = connected_components(graph_of(self.edges, len(self)))[0]
+            while stays is not None:
+                self._keep(stays)
+                hits, urgency = hits[stays], urgency[stays]
+                stays = self._without_splinter() if self.is_done() else None
         self.removals_offered = offered
         return urgency
+
+    def _keep(self, stays: NDArray[np.bool_]) -> None:
+        self.mesh.keep(stays)
+        self.units, self.edges = self.units[stays], edges_of(self.mesh.triangles)
+        if self.min_meshes:
+            self.n_meshes, self.mesh_of = connected_components(graph_of(self.edges, len(self)))
+
+    def _without_splinter(self) -> NDArray[np.bool_] | None:
+        """Who stays if a mesh goes that only shares another's cluster, and so must not count."""
+        first, second = (self.mesh_of[units] for units in self.survey()[:2])
+        shared = np.bincount(first, first != second, self.n_meshes)
+        shared /= np.maximum(np.bincount(first, minlength=self.n_meshes), 1)
+        return self.mesh_of != shared.argmax() if shared.max() > _MOST_SHARED else None
 
     def _survivors(self, hits: Floats) -> NDArray[np.bool_] | None:
         """Who stays if the sparsest unit with under `removal` of the summed density goes."""

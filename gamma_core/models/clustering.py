@@ -5,21 +5,17 @@ the weak links are dropped. Each piece then starts a mesh of its own, at its own
 can be cut, meshes grow until hardly a sample links two of them: the plateau for k > 0.
 """
 
-import math
-
 import numpy as np
 from numpy.typing import NDArray
-from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
 from gamma_core.kernels.growing import Matches, Rule
 from gamma_core.models.base import Task
-from gamma_core.models.cells import Cells
+from gamma_core.models.cells import CRITERIA, Cells, Urgency
 from gamma_core.models.growing import Net
-from gamma_core.models.inputs import Integers
+from gamma_core.models.inputs import Floats, Integers
+from gamma_core.models.preparing import Points, stretched, without_repeats
 from gamma_core.models.valleys import LEAST_SAMPLES, Survey
-
-Points = NDArray[np.float32]
 
 MOST_SAMPLES = 50_000
 _LARGEST_TRIAL = 1024  # units; a trial holds dense tables of all their pairs
@@ -27,7 +23,6 @@ _SAMPLES_PER_UNIT = 4  # with fewer, CONN is mostly chance
 _PASSES_PER_DOUBLING, _CENTRING_ROUNDS = 6, 3
 _REFINEMENT = 3
 _STRAY_SHARE = 0.01  # of a cluster's samples, which may link to another mesh
-_LEAST_LEVELS = 4  # a column with fewer distinct values holds categories, not rounded numbers
 
 
 class Clustering:
@@ -39,11 +34,11 @@ class Clustering:
         """One mesh for each cluster, largest first."""
         if len(samples) > MOST_SAMPLES:
             samples = self.rng.choice(samples, MOST_SAMPLES, replace=False)
-        found = self._clusters(_spread_repeats(samples, self.rng))
+        found = self._clusters(without_repeats(samples, self.rng))
         clusters, trial_sizes = zip(*sorted(found, key=lambda piece: -len(piece[0])), strict=True)
         counts = np.array([len(points) for points in clusters])
         points, labels = np.concatenate(clusters), np.arange(len(clusters)).repeat(counts)
-        nets = [self._triangle(points, "hits") for points in clusters]
+        nets = [self._triangle(points, CRITERIA["hits"]) for points in clusters]
         sizes, wanted = np.full(len(nets), 3), np.sqrt(counts).astype(int)
         # Links that outlast a far finer mesh than found the cut are the clusters' own overlap.
         most = np.maximum(wanted, _REFINEMENT * np.array(trial_sizes))
@@ -67,6 +62,8 @@ class Clustering:
         while waiting:
             points, shares = waiting.pop(0)
             pieces, winners = self._cut(points)
+            if not pieces.any() and (wider := stretched(points)) is not None:
+                pieces, winners = self._cut(wider)
             # Each mesh needs a triangle; pieces past the cap share the last one.
             room = self.cap // 3 - len(whole) - len(waiting)
             self.ran_out_of_units |= bool(pieces.max() >= room)
@@ -80,9 +77,9 @@ class Clustering:
         return whole
 
     def _cut(self, points: Points) -> tuple[Integers, Integers]:
-        """Each point's piece and winner, under the smallest trial mesh that has several; else all 0."""
+        """Each point's piece and winner, in the smallest trial mesh with several; else all 0."""
         most = min(self.cap, _LARGEST_TRIAL, len(points) // _SAMPLES_PER_UNIT)
-        net = self._triangle(points, "error")  # which reaches small, distant clusters too
+        net = self._triangle(points, _hits_or_error)
         while len(net) < most and len(points) >= 2 * LEAST_SAMPLES:
             _grow(net, min(2 * len(net), most), _PASSES_PER_DOUBLING)
             units = net.units[np.unique(net.survey().winners)]
@@ -93,12 +90,17 @@ class Clustering:
                     return groups[winners], winners
         return (np.zeros(len(points), np.int64),) * 2
 
-    def _triangle(self, points: Points, insertion: str) -> Cells:
+    def _triangle(self, points: Points, urgency: Urgency) -> Cells:
         task = _static(points)
-        return Cells(task, task.draw_units(3, self.rng), self.rule, self.rng, insertion)
+        return Cells(task, task.draw_units(3, self.rng), self.rule, self.rng, urgency)
 
     def _survey(self, points: Points, units: Points) -> Matches:
         return Net(_static(points), units, self.rule, self.rng).survey()
+
+
+def _hits_or_error(hits: Floats, errors: Floats) -> Floats:
+    """CONN can part only clusters of two units or more, be they tight or small and distant."""
+    return np.maximum(hits * errors.sum(), errors * hits.sum())
 
 
 def _static(points: Points) -> Task:
@@ -125,23 +127,3 @@ def _blamed(found: Matches, labels: Integers, mesh_of: Integers) -> NDArray[np.b
     """The meshes with too many samples that have a best unit outside their own cluster."""
     strays = (mesh_of[found.winners] != labels) | (mesh_of[found.runners_up] != labels)
     return np.bincount(labels, strays) > _STRAY_SHARE * np.bincount(labels)
-
-
-def _spread_repeats(samples: Points, rng: np.random.Generator) -> Points:
-    """The rows in sorted order, with a row's repeats scattered over the room around it.
-
-    Repeats come of rounding or of copying. Left in place, each heap would be a cluster.
-    """
-    rows, counts = np.unique(samples, axis=0, return_counts=True)
-    repeats = counts // counts.min() - 1
-    if not repeats.any():
-        return rows
-    levels = [np.unique(column) for column in rows.T]
-    varies = np.array([len(values) > 1 for values in levels])
-    steps = [np.median(np.diff(values)) if len(values) >= _LEAST_LEVELS else 0 for values in levels]
-    heaps = np.flatnonzero(repeats)
-    nearest = KDTree(rows).query(rows[heaps], [2])[0]
-    room = np.maximum(steps, nearest / math.sqrt(varies.sum())).repeat(repeats[heaps], axis=0)
-    copies = rows.repeat(repeats, axis=0)
-    copies[:, varies] += room[:, varies] * rng.uniform(-0.5, 0.5, (len(copies), varies.sum()))
-    return np.concatenate([rows, copies])

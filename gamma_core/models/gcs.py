@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gamma_core.models.base import Task
-from gamma_core.models.cells import Cells
+from gamma_core.models.cells import CRITERIA, Cells
 from gamma_core.models.clustering import Clustering
 from gamma_core.models.contexts import filtered_taps
 from gamma_core.models.growing import GrowingModel, task_memory
@@ -62,7 +62,9 @@ class GrowingCellStructures(GCSParameters, GrowingModel):
         if self.stop == "topology" and epochs:
             return self._find_clusters(task, n_units, rng)
         first = self._first_units(task, 3, rng)
-        net = Cells(task, first, self._rule(), rng, self.insertion, self.removal, self.min_meshes)
+        net = Cells(
+            task, first, self._rule(), rng, CRITERIA[self.insertion], self.removal, self.min_meshes
+        )
         if epochs:
             net.grow(n_units, epochs)
         self._keep_meshes([net])

@@ -33,7 +33,7 @@ class GNGParameters(GrowingParameters):
 
 @dataclass(eq=False, repr=False)
 class GCSParameters(GrowingParameters):
-    n_units: Any = parameter(None, optional(integer(3, MAX_UNITS)))
+    n_units: int | None = parameter(None, optional(integer(3, MAX_UNITS)))  # type: ignore[assignment]
     insertion: str = parameter("hits", one_of("hits", "error"))
     removal: float = parameter(0.0, real(0, 1, "[)"))
     min_meshes: int | None = parameter(None, optional(integer(1, MAX_UNITS // 3)))

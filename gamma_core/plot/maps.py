@@ -39,7 +39,7 @@ def component_plane(
     number = names.index(channel) if channel in names[:channels] else channel
     if number not in range(channels) or tap not in range(taps):
         raise InputError(
-            f"no channel {channel!r} at tap {tap}: there are {channels} channel(s) and {taps} tap(s)"
+            f"no channel {channel!r} at tap {tap}, among {channels} channel(s) and {taps} tap(s)"
         )
     name = names[tap * channels + int(number)]
     _shade(ax, model, model.prototypes_[:, tap, number], "viridis", plain(name, 28))

@@ -51,7 +51,7 @@ def figures(results: Results, sweep: str) -> Iterator[tuple[str, Figure]]:
         figure, title = _overview(model, x), f"{kind} on {name}"
         if kind == "gcs" and (experiment := experiments.get(name)):
             removal = "with" if model.removal else "without"
-            title = f"The topology paper's Fig. {experiment.figure}: {experiment.data}, {removal} removal"
+            title = f"After Fig. {experiment.figure}: {experiment.data}, {removal} removal"
             stem = f"fig{experiment.figure}-{name}"
         else:
             stem = f"topology-{name}-{kind}"
@@ -102,7 +102,7 @@ def _value_claim(where: str, paper: float, phi: xr.DataArray, comparable: bool) 
 def _removal_claims(
     where: str, meshes: int, cell: xr.Dataset, without: xr.Dataset | None
 ) -> Iterator[Claim]:
-    found = f"{_range(cell['meshes'], 0)} meshes of {_range(cell['units'], 0)} units in all"
+    found = f"{_range(cell['meshes'], 1)} meshes of {_range(cell['units'], 0)} units in all"
     claim = f"{where}: removal parts the net into {meshes} meshes"
     yield Claim(PAPER, claim, found, _mostly(cell["meshes"] == meshes))
     if without is not None and (without["status"] == "done").all():
@@ -112,7 +112,7 @@ def _removal_claims(
     plateau = _plateau(cell, 1)
     claim = f"{where}: weak links between meshes leave a plateau for k > 0"
     links = plateau * cell["units"] / 2
-    measured = f"plateau {_range(plateau)}, from {_range(links, 0)} links"
+    measured = f"plateau {_range(plateau)}, from {_range(links, 1)} links"
     yield Claim(PAPER, claim, measured, _mostly(plateau > 0))
 
 

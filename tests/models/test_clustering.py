@@ -1,0 +1,79 @@
+"""`stop="topology"`, with one set of defaults."""
+
+import numpy as np
+import pytest
+from scipy.io import arff
+from sklearn.datasets import make_circles
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics import adjusted_rand_score
+
+from benchmarks.shapes import SHAPES, blob, stack
+from gamma_core import GrowingCellStructures
+from gamma_core.datasets.clouds import gaussian_clouds
+
+
+def finds(x, labels, seed=0, **params):
+    model = GrowingCellStructures(stop="topology", random_state=seed, **params).fit(x)
+    score = adjusted_rand_score(labels, model.predict_cluster(x))
+    return score >= 0.95 and model.n_meshes_ == len(set(labels))
+
+
+def repeated(shape, rows):
+    return shape[0][rows], shape[1][rows]
+
+
+CASES = {
+    "clouds": SHAPES["Clouds, 8σ"],
+    "one blob": SHAPES["One blob"],
+    "uniform line": lambda r: stack(r.random((500, 1))),
+    "heavy tails": lambda r: stack(r.standard_t(2, (500, 2))),
+    "blob in 50 dimensions": lambda r: stack(r.normal(size=(200, 50))),
+    "circles": lambda r: make_circles(400, noise=0.04, factor=0.5, random_state=r.integers(99)),
+    "tight beside broad": lambda r: stack(blob(r, 200, [0, 0], 2), blob(r, 40, [12, 0], 0.01)),
+    "scales within scales": lambda r: stack(
+        blob(r, 80, [0, 0], 0.01), blob(r, 80, [0.1, 0], 0.01), blob(r, 80, [50, 50], 3)
+    ),
+    "one column of ten parts them": lambda r: stack(
+        blob(r, 300, [0] * 10), blob(r, 300, [12] + [0] * 9)
+    ),
+    "copied rows": lambda r: repeated(gaussian_clouds(3, 80, 9), r.integers(240, size=1500)),
+    "rounded blob": lambda r: stack(r.normal(0, (1, 5), (1000, 2)).round()),
+    "three heaps": lambda r: stack(*(blob(r, 50, at, 0) for at in ([0, 0], [5, 0], [0, 5]))),
+}
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_the_clusters_are_found_untold(name):
+    assert sum(finds(*CASES[name](np.random.default_rng(s)), s) for s in range(5)) >= 4
+
+
+@pytest.mark.parametrize("name", ["hepta", "chainlink"])
+def test_public_problems(name, public_data):
+    table = arff.loadarff(public_data / f"{name}.arff")[0]
+    *columns, labels = (table[column] for column in table.dtype.names)
+    assert sum(finds(np.column_stack(columns), labels.astype(int), s) for s in range(10)) >= 9
+
+
+def test_n_units_is_only_a_cap():
+    x, labels = gaussian_clouds(5, 100, 10)
+    assert finds(x, labels, n_units=24)
+    model = GrowingCellStructures(5000, stop="topology", random_state=0).fit(x)
+    assert len(model.prototypes_) < 100
+    assert model.converged_
+
+
+def test_a_cap_too_low_for_the_clusters_says_so():
+    model = GrowingCellStructures(12, stop="topology", random_state=0)
+    with pytest.warns(ConvergenceWarning, match="n_units=12 is too few"):
+        model.fit(gaussian_clouds(8, 60, 15)[0])
+    assert (model.n_meshes_, model.converged_) == (4, False)
+
+
+def test_with_memory_it_parts_regimes_that_share_their_values():
+    rng = np.random.default_rng(0)
+    x = np.concatenate([np.ones(200), -np.ones(200), np.tile([1, -1], 200)])
+    x += rng.normal(0, 0.1, len(x))
+    assert finds(x, (x > 0).astype(int))
+    model = GrowingCellStructures(order=1, beta=0, stop="topology", random_state=0).fit(x)
+    pairs = 2 * (x[1:] > 0) + (x[:-1] > 0)
+    assert adjusted_rand_score(pairs, model.predict_cluster(x)[1:]) > 0.95
