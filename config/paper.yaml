@@ -4,8 +4,9 @@ datasets:
   mackey_glass: {generator: mackey_glass, length: 1000}
   rossler: {generator: rossler, length: 1000}
   # The topology paper's two data sets, each twice: its net is trained without and with removal.
-  clouds: {generator: gaussian_clouds, separation: 6}
-  clouds_removal: {generator: gaussian_clouds, separation: 6}
+  # The clouds' spacing is ours, since the paper gives none.
+  clouds: {generator: gaussian_clouds, separation: 6.5}
+  clouds_removal: {generator: gaussian_clouds, separation: 6.5}
   synthetic_pixels: {generator: synthetic_pixels}  # a stand-in: the paper's pixels are not public
   synthetic_pixels_removal: {generator: synthetic_pixels}
 

@@ -10,7 +10,7 @@ from gamma_core.errors import InputError
 from gamma_core.workflow.files import STARTER_CONFIG
 
 
-def init(path: Annotated[Path, Argument(metavar="[CONFIG.yaml]")] = Path("config.yaml")) -> None:
+def init(path: Annotated[Path, Argument(metavar="CONFIG.yaml")] = Path("config.yaml")) -> None:
     """Write a commented config to start from."""
     if path.suffix.lower() not in (".yaml", ".yml"):
         raise InputError(f"{path}: a config's name must end in .yaml")

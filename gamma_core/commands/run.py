@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from gamma_core.sweep.folder import Folder
     from gamma_core.sweep.sources import Source
 
-Files = Annotated[list[Path] | None, Argument(metavar="[CONFIG.yaml | DATAFILE...]")]
+Files = Annotated[list[Path] | None, Argument(metavar="CONFIG.yaml | DATAFILE")]
 Workers = Annotated[int | None, Option(min=1, help="Worker processes. Default: one for each CPU.")]
 DryRun = Annotated[bool, Option("--dry-run", help="Only say what would be trained, and its cost.")]
 

@@ -36,7 +36,7 @@ def write_cubes(run: Run, sweeps: list[str]) -> None:
         for name in sweeps:
             if not (plan := load_plan(folder, index[name].plan)):
                 raise InputError(f"{folder.plans} was changed during the run; run again")
-            cube = assemble(run.config.sweeps[index[name].declared], plan, cache, causes)
+            cube = assemble(run.sweep(name), plan, cache, causes)
             cube.attrs = _provenance(run, name) | {
                 "plan": index[name].plan,
                 "failed_cells": int((cube["status"] != "done").sum()),
@@ -120,7 +120,7 @@ def _chunks(variable: xr.DataArray) -> tuple[int, ...]:
 def _provenance(run: Run, name: str) -> dict[str, Any]:
     """Nested values are JSON text, so that a cube can also be saved as netCDF."""
     declared = run.entries[name].declared
-    sweep = run.config.sweeps[declared]
+    sweep = run.sweep(name)
     summaries = {key: stored_summary(run.folder, id) for key, id in run.dataset_ids(name).items()}
     nested = {
         "axes": list(sweep.grid),

@@ -5,7 +5,7 @@ import json
 import os
 import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -40,6 +40,13 @@ class Folder:
     def readable_cube(self) -> Path:
         """The cube, or the last one if a swap on a disk without atomic exchange is half done."""
         return self.last_cube if self.last_cube.exists() and not self.cube.exists() else self.cube
+
+    def cube_names(self) -> list[str]:
+        for _ in range(3):  # one look may fall between the renames of such a swap
+            with suppress(FileNotFoundError):
+                if found := sorted(self.readable_cube.glob("*/zarr.json")):
+                    return [path.parent.name for path in found]
+        return []
 
     def cube_attrs(self, sweep: str) -> dict[str, Any]:
         """A sweep's provenance, read without importing Zarr. Empty if it has no cube."""

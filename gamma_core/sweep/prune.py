@@ -34,8 +34,7 @@ class Garbage(NamedTuple):
 def find_garbage(folder: Folder, forget: Collection[str] = ()) -> Garbage:
     """What would go along with `forget`. A sweep uses the cells of its cube and of its last run."""
     index = read_index(folder)
-    groups = {path.parent.name for path in folder.readable_cube.glob("*/zarr.json")}
-    sweeps = sorted(index.keys() | groups)
+    sweeps = sorted({*index, *folder.cube_names()})
     if unknown := set(forget).difference(sweeps):
         raise InputError(f"there is no sweep `{min(unknown)}`; choose from {', '.join(sweeps)}")
     keys: set[str] = set()

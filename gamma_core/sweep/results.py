@@ -52,7 +52,7 @@ class Results:
     @cached_property
     def sweeps(self) -> list[str]:
         """The sweeps that have a cube, oldest first."""
-        groups = sorted(path.parent.name for path in self._layout.readable_cube.glob("*/zarr.json"))
+        groups = self._layout.cube_names()
         known = [name for name in read_index(self._layout) if name in groups]
         return list(dict.fromkeys(known + groups))
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from gamma_core.sweep.cells import Plan, load_plan
-from gamma_core.sweep.config import ALREADY_CHECKED, Config
+from gamma_core.sweep.config import ALREADY_CHECKED, Config, Sweep
 from gamma_core.sweep.folder import Folder, digest, read_json, write_json
 from gamma_core.sweep.index import Entry, claim_names, read_index, write_index
 from gamma_core.sweep.inputs import Input, inputs_of, stored_summary
@@ -67,9 +67,11 @@ class Run(NamedTuple):
             {name: Entry(*fields) for name, fields in plain["entries"].items()},
         )
 
+    def sweep(self, name: str) -> Sweep:
+        return self.config.sweeps[self.entries[name].declared]
+
     def dataset_ids(self, sweep: str) -> dict[str, str]:
-        datasets = self.config.sweeps[self.entries[sweep].declared].datasets
-        return {name: self.inputs[name].id for name in datasets}
+        return {name: self.inputs[name].id for name in self.sweep(sweep).datasets}
 
     def cube_digest(self, sweep: str) -> str:
         return digest(self.entries[sweep].definition, self.dataset_ids(sweep), package_digest())
@@ -103,7 +105,7 @@ class Stale(NamedTuple):
 
     datasets: list[str]  # by id
     cubes: list[str]
-    figures: list[str]
+    figures: list[str]  # smallest sweep first
     report: bool
     reused: int
 
@@ -149,7 +151,7 @@ def find_stale(run: Run) -> Stale:
     stale = Stale(
         datasets=[id for id in ids if not stored_summary(folder, id)],
         cubes=cubes,
-        figures=figures,
+        figures=sorted(figures, key=lambda name: run.sweep(name).size),
         report=bool(figures) or not _is_current(folder, report, run.report_digest()),
         reused=len({key for plan in plans.values() if plan for key in plan.model_keys}),
     )

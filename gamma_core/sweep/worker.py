@@ -1,6 +1,8 @@
 """What a worker does with a batch of tasks: train, measure, and write one pack."""
 
+import sys
 import time
+import warnings
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -59,8 +61,11 @@ def _train(folder: Folder, cell: Cell) -> tuple["GammaModel", Record]:
     train = _dataset(dataset_path(folder, cell.dataset_id)).part("train", cell.replicate)
     model = model_class(cell.model)(**cell.params, random_state=cell.replicate)
     start = time.perf_counter()
-    model.fit(train.values, lengths=train.lengths)
+    with warnings.catch_warnings(record=True) as caught:
+        model.fit(train.values, lengths=train.lengths)
     seconds = np.array(time.perf_counter() - start)
+    for warning in caught:
+        _warn_once(f"{cell.model}, replicate {cell.replicate}: {warning.message}")
     return model, to_record(model) | {"train_seconds": seconds}
 
 
@@ -69,6 +74,11 @@ def _measure(folder: Folder, cell: Cell, model: "GammaModel") -> Record:
 
     dataset = _dataset(dataset_path(folder, cell.dataset_id))
     return measure(model, dataset, cell.replicate, cell.settings)
+
+
+@cache
+def _warn_once(text: str) -> None:
+    print(f"warning: {text}", file=sys.stderr)
 
 
 @lru_cache(maxsize=8)

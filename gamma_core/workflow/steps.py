@@ -4,6 +4,7 @@ The working directory is the run's scratch folder. A step is a process of its ow
 only what it needs.
 """
 
+import gc
 import os
 import sys
 from collections.abc import Callable
@@ -88,4 +89,10 @@ def main(name: str, *arguments: str) -> None:
 
 
 if __name__ == "__main__":
+    # A step is mostly imports, whose objects are never garbage: collect rarely, and not at exit.
+    gc.set_threshold(100_000)
+    if sys.argv[1] != "train":
+        # xarray imports dask.array whenever it can, only to ask whether an array is one.
+        sys.modules["dask"] = None  # type: ignore[assignment]
     main(*sys.argv[1:])
+    gc.freeze()

@@ -5,6 +5,8 @@ rule figures:
         rules.cube.output if STALE.cubes else [],
     output:
         touch("figures-{sweep}.done"),
+    # The largest sweep takes longest to draw, so it starts first.
+    priority: lambda wildcards: STALE.figures.index(wildcards.sweep)
     shell:
         "{STEP} figures {wildcards.sweep:q}"
 
