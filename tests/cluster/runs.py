@@ -44,6 +44,8 @@ class Run:
             "GAMMA_TEST_FAULTS": json.dumps({"gate": str(self.gate), **faults}),
             "PYTHONUNBUFFERED": "1",
         }
+        if file_limit:  # Python would leave truncated bytecode for every later run
+            environment["PYTHONDONTWRITEBYTECODE"] = "1"
 
         def set_limits():
             resource.setrlimit(resource.RLIMIT_CORE, (0, 0))

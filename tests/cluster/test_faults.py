@@ -100,11 +100,10 @@ def test_cells_that_raise_or_crash_are_recorded_and_tried_again(entry, start, un
 def test_lost_packs_are_trained_again_once_the_disk_has_room(entry, start, unbroken, tmp_path):
     results = shutil.copytree(unbroken, tmp_path / "results")
     *_, deleted, truncated = sorted((results / "cells").iterdir(), key=os.path.getsize)
-    room = deleted.stat().st_size // 4
     deleted.unlink()
     os.truncate(truncated, truncated.stat().st_size - 1)
 
-    run = start(entry, results, file_limit=room)
+    run = start(entry, results, file_limit=30_000)  # two cells, and the first batch has more
     assert run.status() != 0
     assert "cannot store cells: File too large" in run.output
     assert "Traceback" not in run.output

@@ -48,6 +48,7 @@ def test_a_job_script_asks_for_its_share_and_starts_tls_workers(kind, tmp_path, 
     value = dict(zip(arguments, arguments[1:], strict=False))  # noqa: RUF007
     assert (threads, site, value["--nworkers"], value["--nthreads"]) == ("1", "ready", "4", "1")
     assert value["--protocol"] == "tls://"
+    assert value["--host"] == "127.0.0.1"
     assert value["--tls-key"] == str(folder / "tls.key")
     assert value["--dashboard-address"] == "127.0.0.1:0"
 

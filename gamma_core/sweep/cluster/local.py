@@ -20,13 +20,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from gamma_core.errors import InputError
-from gamma_core.sweep.cluster.pool import DASK_CONFIG, HTTP_ADDRESS, Pool, own_scheduler
+from gamma_core.sweep.cluster.pool import DASK_CONFIG, HTTP_ADDRESS, LOOPBACK, Pool, own_scheduler
 from gamma_core.sweep.cluster.remote import ONE_THREAD
 
 if TYPE_CHECKING:
     from distributed import Security
 
-_LOOPBACK = "127.0.0.1"  # always spelled out: left to itself, Dask probes an outside address
 _FALSE_STARTS = 3
 
 
@@ -73,7 +72,7 @@ def local_pool(size: int, modules: Sequence[str], scratch: Path) -> Iterator[Poo
     _start_fork_server(modules)
     from distributed import Security
 
-    with own_scheduler(Security.temporary(), host=_LOOPBACK) as client:
+    with own_scheduler(Security.temporary(), host=LOOPBACK) as client:
         pool = LocalPool(client, size, scratch)
         try:
             yield pool
@@ -107,7 +106,7 @@ def _serve(scheduler: str, security: "Security", name: str, scratch: Path) -> No
             scheduler,
             name=name,
             security=security,
-            host=_LOOPBACK,
+            host=LOOPBACK,
             dashboard_address=HTTP_ADDRESS,
             local_directory=str(scratch),
             nthreads=1,

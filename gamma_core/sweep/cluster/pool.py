@@ -11,8 +11,9 @@ from gamma_core.errors import InputError
 if TYPE_CHECKING:
     from distributed import Client, Security
 
+LOOPBACK = "127.0.0.1"  # always spelled out: left to itself, Dask probes an outside address
 # Dask's web pages have no authentication and cannot be turned off, only emptied and kept local.
-HTTP_ADDRESS = "127.0.0.1:0"
+HTTP_ADDRESS = f"{LOOPBACK}:0"
 DASK_CONFIG = {
     "distributed.scheduler.http.routes": [],
     "distributed.worker.http.routes": [],

@@ -21,7 +21,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from gamma_core.errors import InputError
-from gamma_core.sweep.cluster.pool import HTTP_ADDRESS, Pool, own_scheduler
+from gamma_core.sweep.cluster.pool import HTTP_ADDRESS, LOOPBACK, Pool, own_scheduler
 from gamma_core.sweep.cluster.remote import ONE_THREAD
 from gamma_core.sweep.cluster.settings import ClusterSettings
 
@@ -166,6 +166,8 @@ def make_job(settings: ClusterSettings, scheduler: str, name: str, keys: Path, l
     arguments = ["--tls-ca-file", keys / "tls.pem", "--tls-cert", keys / "tls.pem"]
     arguments += ["--tls-key", keys / "tls.key", "--memory-limit", "0"]
     arguments += ["--no-dashboard", "--dashboard-address", HTTP_ADDRESS]
+    if scheduler.startswith(f"tls://{LOOPBACK}:") and not settings.interface:
+        arguments += ["--host", LOOPBACK]  # or they would listen on every interface
     return jobs[settings.kind](
         scheduler,
         name=name,
@@ -198,5 +200,6 @@ def _job_name(worker: str) -> str:
 def _last_words(log: Path) -> str:
     if not log.exists():
         return f"none wrote {log}: were they cancelled, or is that folder not shared?"
-    lines = log.read_text(errors="replace").strip().splitlines()
+    lines = log.read_text(errors="replace").splitlines()
+    lines = [line for line in lines if line.strip() and " - INFO - " not in line]  # Dask's chatter
     return f"{log} ends: {lines[-1] if lines else '(empty)'}"
