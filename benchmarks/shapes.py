@@ -37,6 +37,12 @@ def helices(rng: Generator) -> Labelled:
     return stack(*rng.normal(np.stack([np.cos(angles), np.sin(angles), heights / 2], -1), 0.08))
 
 
+def trefoil(rng: Generator) -> Labelled:
+    t = rng.uniform(0, 2 * np.pi, 700)
+    knot = np.sin(t) + 2 * np.sin(2 * t), np.cos(t) - 2 * np.cos(2 * t), np.sin(3 * t)
+    return stack(rng.normal(np.transpose(knot), 0.08))
+
+
 def embedded(rng: Generator, shape: Labelled, columns: int, spread: float) -> Labelled:
     axes = np.linalg.qr(rng.normal(size=(columns, columns)))[0][: shape[0].shape[1]]
     return rng.normal(shape[0] @ axes, spread), shape[1]
@@ -60,13 +66,15 @@ SHAPES: dict[str, Callable[[Generator], Labelled]] = {
     "Clouds, 8σ": lambda r: gaussian_clouds(separation=8, seed=seed(r)),
     "Clouds, 6σ": lambda r: gaussian_clouds(separation=6, seed=seed(r)),
     "One blob": lambda r: stack(blob(r, 800, [0, 0])),
-    # None of the shapes below was used in choosing the rule.
-    "One skewed blob": lambda r: stack(r.gamma(2, size=(700, 6))),
-    "Uniform box": lambda r: stack(r.random((1200, 4))),
     "S-shaped sheet": lambda r: stack(datasets.make_s_curve(900, random_state=seed(r))[0]),
-    "Three shells": lambda r: stack(*(shell(r, 300 * n, 3, n, 0.04) for n in (1, 2, 3))),
     "Double helix": helices,
     "Three spirals": lambda r: spirals(r, 3, 500, 1.25, 0.1),
+    # None of the shapes below was used in choosing the rule.
+    "One trefoil knot": trefoil,
+    "Four rings": lambda r: stack(*(shell(r, 200 * n, 2, n, 0.06) for n in (1, 2, 3, 4))),
+    "One skewed blob": lambda r: stack(r.gamma(2, size=(700, 6))),
+    "Uniform box": lambda r: stack(r.random((1200, 4))),
+    "Three shells": lambda r: stack(*(shell(r, 300 * n, 3, n, 0.04) for n in (1, 2, 3))),
     "Two sparse spirals": lambda r: spirals(r, 2, 120, 1.5, 0.1),
     "Moons in 15 dimensions": lambda r: embedded(
         r, datasets.make_moons(700, random_state=seed(r)), 15, 0.04

@@ -3,7 +3,7 @@
 Units come and go between passes, so only the neural gas's edges change in here.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,8 +26,8 @@ class Rows(NamedTuple):
 
 
 class Rule(NamedTuple):
-    winner_rate: np.float32
-    neighbor_rate: np.float32
+    winner_rate: Any  # both float32
+    neighbor_rate: Any
     max_age: int  # 0 for a mesh, whose edges neither age nor appear
 
 

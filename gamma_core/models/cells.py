@@ -48,8 +48,8 @@ class Cells(Net):
     def insert(self, urgency: Floats, count: int) -> None:
         """Put r midway between q and its farthest neighbour f or, as a probe, on a long edge."""
         numbers = self.insertions + 1 + np.arange(count)
-        probes = np.count_nonzero(numbers % _INSERTIONS_PER_PROBE == 0) if self.removal else 0
-        longest = self.edges[_largest(self._lengths(), probes)] if probes else []
+        probes = int(np.sum(numbers % _INSERTIONS_PER_PROBE == 0)) if self.removal else 0
+        longest = self.edges[_largest(self._lengths(), probes)] if probes else self.edges[:0]
         units = np.concatenate([self.units, self.units[:count]])
 
         def split(q: int, f: int) -> None:
@@ -65,7 +65,7 @@ class Cells(Net):
 
     def prune(self, matches: Matches) -> Floats:
         hits = np.bincount(matches.winners, minlength=len(self)).astype(float)
-        urgency = self.urgency(hits, np.bincount(matches.winners, matches.errors, len(self)))
+        urgency = self.urgency(hits, self.errors(matches))
         # Unused removals lapse, or a saved-up burst would tear the net apart.
         offered = self.insertions // _INSERTIONS_PER_REMOVAL if self.removal else 0
         for _ in range(self.removals_offered, offered):
@@ -89,7 +89,7 @@ class Cells(Net):
         """Who stays if a mesh goes that only shares another's cluster, and so must not count."""
         first, second = (self.mesh_of[units] for units in self.survey()[:2])
         shared = np.bincount(first, first != second, self.n_meshes)
-        shared /= np.maximum(np.bincount(first, minlength=self.n_meshes), 1)
+        shared = shared / np.maximum(np.bincount(first, minlength=self.n_meshes), 1)
         return self.mesh_of != shared.argmax() if shared.max() > _MOST_SHARED else None
 
     def _survivors(self, hits: Floats) -> NDArray[np.bool_] | None:
@@ -97,7 +97,7 @@ class Cells(Net):
         ends = self.edges.ravel()
         mean_length = np.bincount(ends, self._lengths().repeat(2)) / np.bincount(ends)
         density = hits / np.maximum(mean_length**2, np.finfo(np.float32).tiny)
-        for unit in _largest(-density, np.count_nonzero(density < self.removal * density.sum())):
+        for unit in _largest(-density, int(np.sum(density < self.removal * density.sum()))):
             stays = self.mesh.survivors(unit)
             if hits[~stays].sum() < _MOST_HITS_LOST * hits.mean():
                 return stays

@@ -6,7 +6,6 @@ can be cut, meshes grow until hardly a sample links two of them: the plateau for
 """
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.spatial.distance import cdist
 
 from gamma_core.kernels.growing import Matches, Rule
@@ -21,7 +20,6 @@ MOST_SAMPLES = 50_000
 _LARGEST_TRIAL = 1024  # units; a trial holds dense tables of all their pairs
 _SAMPLES_PER_UNIT = 4  # with fewer, CONN is mostly chance
 _PASSES_PER_DOUBLING, _CENTRING_ROUNDS = 6, 3
-_REFINEMENT = 3
 _STRAY_SHARE = 0.01  # of a cluster's samples, which may link to another mesh
 
 
@@ -40,9 +38,7 @@ class Clustering:
         points, labels = np.concatenate(clusters), np.arange(len(clusters)).repeat(counts)
         nets = [self._triangle(points, CRITERIA["hits"]) for points in clusters]
         sizes, wanted = np.full(len(nets), 3), np.sqrt(counts).astype(int)
-        # Links that outlast a far finer mesh than found the cut are the clusters' own overlap.
-        most = np.maximum(wanted, _REFINEMENT * np.array(trial_sizes))
-        most = np.maximum(np.minimum(most, counts // _SAMPLES_PER_UNIT), 3)
+        most, strays = np.maximum(counts // _SAMPLES_PER_UNIT, 3), np.ones(len(nets))
         while True:
             extra = np.clip(wanted, sizes, most) - sizes
             if extra.sum() > (room := self.cap - sizes.sum()):
@@ -54,11 +50,18 @@ class Clustering:
                 return nets
             sizes += extra
             matches = self._survey(points, np.concatenate([net.units for net in nets]))
-            wanted = sizes * (1 + _blamed(matches, labels, np.arange(len(nets)).repeat(sizes)))
+            before, strays = (
+                strays,
+                _stray_shares(matches, labels, np.arange(len(nets)).repeat(sizes)),
+            )
+            # Links that a mesh finer than the cut's cannot halve are the clusters' own overlap.
+            hopeful = (sizes < trial_sizes) | (strays < before / 2)
+            wanted = sizes * (1 + (hopeful & (strays > _STRAY_SHARE)))
 
     def _clusters(self, points: Points) -> list[tuple[Points, int]]:
         """Each cluster's points, and the most units that it had in a trial that cut it out."""
-        whole, waiting = [], [(points, np.zeros(len(points)))]
+        whole: list[tuple[Points, int]] = []
+        waiting = [(points, np.zeros(len(points)))]
         while waiting:
             points, shares = waiting.pop(0)
             pieces, winners = self._cut(points)
@@ -123,7 +126,7 @@ def _grow(net: Cells, n_units: int, epochs: int) -> None:
             net.units[unit] = points[cdist(net.units[unit, None], points).argmin()]
 
 
-def _blamed(found: Matches, labels: Integers, mesh_of: Integers) -> NDArray[np.bool_]:
-    """The meshes with too many samples that have a best unit outside their own cluster."""
+def _stray_shares(found: Matches, labels: Integers, mesh_of: Integers) -> Floats:
+    """The share of each cluster's samples that have a best unit in another's mesh."""
     strays = (mesh_of[found.winners] != labels) | (mesh_of[found.runners_up] != labels)
-    return np.bincount(labels, strays) > _STRAY_SHARE * np.bincount(labels)
+    return np.bincount(labels, strays) / np.bincount(labels)

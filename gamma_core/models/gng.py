@@ -13,7 +13,7 @@ from gamma_core.models.inputs import Floats
 class Gas(Net):
     def prune(self, matches: Matches) -> Floats:
         """Drop the units whose edges have all aged away; the others' urgency is their error."""
-        errors = np.bincount(matches.winners, matches.errors, len(self))
+        errors = self.errors(matches)
         stays = np.bincount(self.edges.ravel(), minlength=len(self)) > 0
         self.units, self.edges = self.units[stays], (np.cumsum(stays) - 1)[self.edges]
         return errors[stays]

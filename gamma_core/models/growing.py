@@ -62,6 +62,10 @@ class Net:
         """Every sample's two best units, with nothing moved."""
         return self._present(Rule(np.float32(0), np.float32(0), 0), runners_up=True)
 
+    def errors(self, matches: Matches) -> Floats:
+        """Each unit's summed squared distance to the samples that it won."""
+        return np.bincount(matches.winners, matches.errors, len(self)).astype(float)
+
     def grow(self, n_units: int, epochs: int) -> None:
         """Reach `n_units` in `epochs` passes, or in more if units are lost on the way.
 

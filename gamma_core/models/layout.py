@@ -44,7 +44,8 @@ def _draw(disc: Integers, n_units: int) -> Floats:
     places = _tutte(triangles, size, len(rim))
     if not _areas(places, triangles).min() > _LEAST_AREA:
         triangles = _framed(disc, rim, 3)
-        places = grid_drawing(triangles, size, size + 1, size + 2) * (1, math.sqrt(3))
+        places = grid_drawing(triangles, size, size + 1, size + 2).astype(float)
+        places[:, 1] *= math.sqrt(3)  # an equilateral frame
     places *= math.sqrt(
         _ROOM * (disc < n_units).all(axis=1).sum() / 2 / _areas(places, triangles).sum()
     )

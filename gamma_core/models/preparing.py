@@ -11,6 +11,7 @@ Points = NDArray[np.float32]
 _LEAST_LEVELS = 4  # a column with fewer distinct values holds categories, not rounded numbers
 _HEAP_SHARE, _HEAP_WIDTH = 0.05, 0.1
 _LEAST_STRETCH, _MOST_STRETCH = 2, 6
+_LEAST_PLAIN_COLUMNS = 3  # fewer cannot drown a gap, and stretching would only distort
 
 
 def without_repeats(samples: Points, rng: np.random.Generator) -> Points:
@@ -37,7 +38,7 @@ def without_repeats(samples: Points, rng: np.random.Generator) -> Points:
 
 
 def stretched(points: Points) -> Points | None:
-    """`points` with the bunched columns stretched, or None if no column stands out.
+    """`points` with the bunched columns stretched, or None unless plain ones could drown them.
 
     Standardising shrinks just the columns that part the clusters, since the gaps count as spread.
     Such a column packs a quarter of its values into a span that is short for its spread.
@@ -49,6 +50,6 @@ def stretched(points: Points) -> Points | None:
     spans = (columns[:, quarter:] - columns[:, :-quarter]).min(axis=1) / columns.std(axis=1)
     spans = np.maximum(spans, 1e-6)
     stretch = np.minimum((spans.max() / spans) ** 2, _MOST_STRETCH)
-    if stretch.max() < _LEAST_STRETCH:
+    if stretch.max() < _LEAST_STRETCH or np.sum(stretch < _LEAST_STRETCH) < _LEAST_PLAIN_COLUMNS:
         return None
     return np.ascontiguousarray(points[:, np.ptp(points, axis=0) > 0] * stretch, np.float32)

@@ -24,6 +24,7 @@ _EVEN = 0.7  # the least density that an unbroken cluster is assumed to keep, li
 _RISK = 0.01  # of a false valley, shared among all the samples where one could lie
 _BALL_SIZES = 2 ** np.arange(7)  # small balls find narrow gaps, and large ones shallow valleys
 _MOST_CROSSINGS, _REFERENCE_UNITS = 24, 15
+_FACING_UNITS, _BORDER_SAMPLES = 64, 512
 _ALONG_LINK = np.linspace(0.3, 0.7, 5)[:, None]
 _NEAR_MISS, _NEARLY_AS_NARROW = 1.5, 1.25
 
@@ -91,9 +92,30 @@ class Survey:
             ]
         )
         usual = np.minimum(self._usual_counts(a, narrowest), self._usual_counts(b, narrowest))
+        crossings = np.maximum(crossings - 1, 1)  # a ring parts at its two widest chance gaps
         crossings[sizes > _DEPTH**2 * usual] = 1  # one that is only sparse may be the true link
         chance = pdtr(crossings * (sizes - 1), crossings * _EVEN * usual)
-        return bool(np.any((sizes <= _DEPTH * usual) & (chance < _RISK / len(self.points))))
+        deep = (sizes <= _DEPTH * usual) & (chance < _RISK / len(self.points))
+        if not deep.any():
+            return False
+        # A coarse link cuts the corner of a curve, so the samples must not meet beside it either.
+        meeting = cdist(self._meeting_point(a, b)[None], self.points)
+        return bool(np.any(deep & ((meeting < narrowest[:, None]).sum(axis=1) <= _DEPTH * usual)))
+
+    def _meeting_point(self, a: Integers, b: Integers) -> Floats:
+        """Midway between the groups' closest samples, of those nearest to each other's units."""
+        borders = []
+        for own, other in ((a, b), (b, a)):
+            points = self.points[np.isin(self.winners, own)]
+            facing = other[
+                np.argsort(self.lengths[np.ix_(own, other)].min(axis=0), kind="stable")[
+                    :_FACING_UNITS
+                ]
+            ]
+            distances = cdist(points, self.units[facing]).min(axis=1)
+            borders.append(points[np.argsort(distances, kind="stable")[:_BORDER_SAMPLES]])
+        i, j = divmod(cdist(*borders).argmin(), len(borders[1]))
+        return (borders[0][i] + borders[1][j]) / 2
 
     def _crossings(self, a: Integers, b: Integers) -> tuple[Floats, Floats]:
         """The ends of the strongest links between two groups, then of the near misses."""

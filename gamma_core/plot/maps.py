@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.collections import LineCollection
+from matplotlib.collections import Collection, LineCollection
 from matplotlib.colors import Normalize
+from matplotlib.tri import Triangulation
 from numpy.typing import ArrayLike
 
 from gamma_core.errors import InputError
@@ -53,7 +54,14 @@ def hit_map(model: Any, x: Any, ax: Axes | None = None, lengths: ArrayLike | Non
     hits = np.bincount(model.predict(x, lengths), minlength=len(places))
     draw_net(ax, places, edges(model), "0.8")
     largest = min(150, 0.25 * _area_per_unit(ax, places))
-    ax.scatter(*places.T, s=largest * hits / hits.max(), color=BLUE, linewidths=0, zorder=3)
+    ax.scatter(
+        places[:, 0],
+        places[:, 1],
+        s=largest * hits / hits.max(),
+        color=BLUE,
+        linewidths=0,
+        zorder=3,
+    )
     return ax
 
 
@@ -119,12 +127,17 @@ def _area_per_unit(ax: Axes, places: np.ndarray) -> float:
 def _shade(ax: Axes, model: Any, values: np.ndarray, colormap: str, name: str) -> None:
     places, faces = model.layout_, _faces(model)
     colors: dict[str, Any] = {"cmap": colormap, "norm": Normalize(values.min(), values.max())}
+    shades: Collection
     if len(faces):
-        shades = ax.tripcolor(*places.T, values, triangles=faces, shading="gouraud", **colors)
+        shades = ax.tripcolor(
+            Triangulation(places[:, 0], places[:, 1], faces), values, shading="gouraud", **colors
+        )
         ax.add_collection(LineCollection(list(places[edges(model)]), colors=GREY, lw=0.15))
         ax.use_sticky_edges = False
     else:  # a single row of units has no area
-        shades = ax.scatter(*places.T, c=values, edgecolors=GREY, linewidths=0.3, **colors)
+        shades = ax.scatter(
+            places[:, 0], places[:, 1], c=values, edgecolors=GREY, linewidths=0.3, **colors
+        )
     bar = ax.figure.colorbar(shades, ax.inset_axes((0.15, -0.05, 0.7, 0.03)), location="bottom")
     bar.set_label(name)
     bar.ax.locator_params(nbins=3)

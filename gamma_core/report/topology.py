@@ -51,7 +51,8 @@ def figures(results: Results, sweep: str) -> Iterator[tuple[str, Figure]]:
         figure, title = _overview(model, x), f"{kind} on {name}"
         if kind == "gcs" and (experiment := experiments.get(name)):
             removal = "with" if model.removal else "without"
-            title = f"After Fig. {experiment.figure}: {experiment.data}, {removal} removal"
+            title = f"The topology paper's Fig. {experiment.figure}, repeated"
+            title += f" on {experiment.data}, {removal} removal"
             stem = f"fig{experiment.figure}-{name}"
         else:
             stem = f"topology-{name}-{kind}"
