@@ -1,6 +1,6 @@
 """What a sweep costs beyond its cells: whole `gamma-sweep run` processes, figures included.
 
-    python -m benchmarks.pipeline [--cells 100000] [--epochs 4000] [--only long|tiny|peers]
+    python -m benchmarks.pipeline [--cells 100000] [--epochs 6000] [--only long|tiny|peers]
 
 A cell's own time is its training, as the cube records it, plus its measures, timed here on a sample
 of the cells. Everything else counts as overhead.
@@ -39,7 +39,7 @@ class Usage(NamedTuple):
     tally: str
 
 
-def run(cells: int = 100_000, epochs: int = 4000, only: str | None = None) -> Iterator[Row]:
+def run(cells: int = 100_000, epochs: int = 6000, only: str | None = None) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         if only != "peers":
@@ -164,6 +164,6 @@ def own_time(folder: Path) -> tuple[int, float]:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--cells", type=int, default=100_000, help="in the larger tiny sweep")
-    parser.add_argument("--epochs", type=int, default=4000, help="of each cell of the long sweep")
+    parser.add_argument("--epochs", type=int, default=6000, help="of each cell of the long sweep")
     parser.add_argument("--only", choices=PARTS)
     show(run(**vars(parser.parse_args())))
