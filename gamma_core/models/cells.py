@@ -26,6 +26,8 @@ CRITERIA: dict[str, Urgency] = {"hits": lambda hits, _: hits, "error": lambda _,
 
 
 class Cells(Net):
+    offset = 0.5  # where on the edge from q to f a new unit starts
+
     def __init__(
         self,
         task: Task,
@@ -53,7 +55,7 @@ class Cells(Net):
         units = np.concatenate([self.units, self.units[:count]])
 
         def split(q: int, f: int) -> None:
-            units[self.mesh.n_units] = (units[q] + units[f]) / 2
+            units[self.mesh.n_units] = (1 - self.offset) * units[q] + self.offset * units[f]
             self.mesh.split(q, f)
 
         for q, f in longest:
@@ -88,8 +90,8 @@ class Cells(Net):
     def _without_splinter(self) -> NDArray[np.bool_] | None:
         """Who stays if a mesh goes that only shares another's cluster, and so must not count."""
         first, second = (self.mesh_of[units] for units in self.survey()[:2])
-        shared = np.bincount(first, first != second, self.n_meshes)
-        shared = shared / np.maximum(np.bincount(first, minlength=self.n_meshes), 1)
+        crossing = np.bincount(first, first != second, self.n_meshes)
+        shared = crossing / np.maximum(np.bincount(first, minlength=self.n_meshes), 1)
         return self.mesh_of != shared.argmax() if shared.max() > _MOST_SHARED else None
 
     def _survivors(self, hits: Floats) -> NDArray[np.bool_] | None:

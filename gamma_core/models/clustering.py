@@ -83,6 +83,7 @@ class Clustering:
         """Each point's piece and winner, in the smallest trial mesh with several; else all 0."""
         most = min(self.cap, _LARGEST_TRIAL, len(points) // _SAMPLES_PER_UNIT)
         net = self._triangle(points, _hits_or_error)
+        net.offset = 0.25  # from midway across a gap, a unit would as soon join the other side
         while len(net) < most and len(points) >= 2 * LEAST_SAMPLES:
             _grow(net, min(2 * len(net), most), _PASSES_PER_DOUBLING)
             units = net.units[np.unique(net.survey().winners)]

@@ -140,7 +140,7 @@ def test_meshes_out_of_reach_end_training_with_a_warning(removal):
 
 def test_a_gas_that_the_data_cannot_fill_says_so():
     with pytest.warns(ConvergenceWarning, match="n_units=30 was not reached"):
-        model = GrowingNeuralGas(30, max_age=1, random_state=0).fit(X[:8].repeat(100, axis=0))
+        model = GrowingNeuralGas(30, max_age=1, random_state=0).fit(X)
     assert model.adjacency_.sum(axis=0).min() > 0
 
 
