@@ -19,7 +19,7 @@ from benchmarks.shapes import SHAPES, Labelled
 from gamma_core import GrowingCellStructures
 from gamma_core.datasets.clouds import gaussian_clouds
 
-FIRST_SEED = 1000  # the rule's constants were chosen on lower seeds
+FIRST_SEED = 1000
 Table = Iterator[tuple[object, ...]]
 
 
