@@ -26,7 +26,7 @@ from gamma_core.kernels.sorting import RUN, sort_keys
 from gamma_core.kernels.table import PANEL, aligned
 from gamma_core.kernels.training import NO_KEY, Lessons, Net, Update, nudge, train_epochs
 
-_FEW = 4  # up to this many ranks, repeated minima beat a sort
+_FEW = 28  # repeated minima beat a sort up to this many ranks × (panels + 2)
 _UNITS_PER_NUDGE = 24  # a pass over this many units costs as much as moving one alone
 _INFINITE_KEY = np.uint32(0x7F800000)
 
@@ -57,7 +57,7 @@ def _remember(gas: Gas, panel: int, keys: Vector) -> None:
 @inline
 def _gather(gas: Gas, net: Net, update: Update, winner: int, reach: int) -> tuple[int, int]:
     ranking, falloff = address(gas.ranking, 0), address(net.falloff, 0)
-    if reach <= _FEW:
+    if reach * (len(net.table) + 2) <= _FEW:
         _rank_few(gas, net, winner, reach)
     else:
         _rank_many(gas, net, winner, reach)

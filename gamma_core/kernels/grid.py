@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from gamma_core.kernels.jit import helper, inline, kernel
 from gamma_core.kernels.memory import Memory
 from gamma_core.kernels.schedule import Stage
-from gamma_core.kernels.simd import Vector, address, load, where
+from gamma_core.kernels.simd import Vector, address, keep_rolled, load, where
 from gamma_core.kernels.table import PANEL, aligned, panels_for
 from gamma_core.kernels.training import Lessons, Net, Update, train_epochs
 
@@ -24,6 +24,7 @@ class Grid(NamedTuple):
     centre: int  # where the tables hold the winner itself
     right: NDArray[np.float32]  # h for units in the winner's column or beyond
     left: NDArray[np.float32]  # h for the others
+    reach: NDArray[np.int64]  # the grid distance from which the tables are zero
 
 
 def make_grid(rows: int, columns: int) -> Grid:
@@ -31,16 +32,17 @@ def make_grid(rows: int, columns: int) -> Grid:
     column = aligned((n_units + PANEL,), np.int32, 0)
     column[:n_units] = np.arange(n_units) % columns
     right, left = np.zeros((2, 2 * n_units + PANEL), np.float32)
-    return Grid(rows, columns, column, n_units, right, left)
+    return Grid(rows, columns, column, n_units, right, left, np.zeros(1, np.int64))
 
 
 @helper
 def _resize(grid: Grid, net: Net, reach: int) -> None:
-    falloff = address(net.falloff, 0)
-    for down in range(grid.rows):
+    falloff, right, left = address(net.falloff, 0), address(grid.right, 0), address(grid.left, 0)
+    stale, grid.reach[0] = max(reach, grid.reach[0]), reach
+    for down in range(min(grid.rows, stale)):
         above, below = grid.centre - down * grid.columns, grid.centre + down * grid.columns
-        right, left = address(grid.right, 0), address(grid.left, 0)
-        for across in range(grid.columns):
+        for across in range(min(grid.columns, stale - down)):
+            keep_rolled()
             pull = falloff[down + across] if down + across < reach else np.float32(0)
             right[above + across] = right[below + across] = pull
             left[above - across] = left[below - across] = pull

@@ -4,13 +4,14 @@ Kernels hold tap k multiplied by √α_k, so that the paper's weighted distance 
 one. `Memory` carries those gains, and the context's coefficients in that space.
 """
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gamma_core.kernels.jit import inline
-from gamma_core.kernels.simd import Pointer, address, fma
+from gamma_core.kernels.simd import Pointer, address, fma, keep_rolled
 
 
 class Memory(NamedTuple):
@@ -44,10 +45,33 @@ def make_memory(
 
 
 @inline
-def build_query(memory: Memory, sample: Pointer, previous: Pointer, query: Pointer) -> None:
-    """C_0 = x and C_k = β c_k + (1 − β) c_{k−1}, where c is `previous`, the last winner."""
-    channels, carry = memory.channels, address(memory.carry, 0)
-    for c in range(channels):
+def build_query_from(
+    memory: Memory, sample: Pointer, previous: Any, read: Callable[..., float], query: Pointer
+) -> None:
+    """C_0 = x and C_k = β c_k + (1 − β) c_{k−1}, where c is the previous winner.
+
+    `read(previous, component, is_weight)` gives c, so that training can work it out on the way.
+    """
+    carry = address(memory.carry, 0)
+    for c in range(memory.channels):
+        keep_rolled()
         query[c] = memory.gain[0] * sample[c]
-    for c in range(channels, len(memory.carry)):
-        query[c] = fma(memory.beta, previous[c], carry[c] * previous[c - channels])
+    if len(memory.carry) > memory.channels:
+        for channel in range(memory.channels):
+            lower, c = read(previous, channel, True), channel + memory.channels
+            while c < len(memory.carry):
+                keep_rolled()
+                tap = read(previous, c, False)
+                query[c] = fma(memory.beta, tap, carry[c] * lower)
+                lower, c = tap, c + memory.channels
+
+
+@inline
+def build_query(memory: Memory, sample: Pointer, previous: Pointer, query: Pointer) -> None:
+    """The same, from the previous winner's taps as they stand."""
+    build_query_from(memory, sample, previous, _stored, query)
+
+
+@inline
+def _stored(taps: Pointer, component: int, is_weight: bool) -> float:
+    return taps[component]

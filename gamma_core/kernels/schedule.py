@@ -11,7 +11,7 @@ from gamma_core.kernels.jit import helper
 # Units pulled by less than this stay where they are. It costs no measurable quality; 1e-2 does.
 NEGLIGIBLE_PULL = 1e-5
 # The schedule is evaluated again once its fastest value has changed by this share.
-_DRIFT = 0.005
+_DRIFT = 0.01
 
 Span = tuple[float, float]
 

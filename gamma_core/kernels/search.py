@@ -13,6 +13,7 @@ from gamma_core.kernels.simd import (
     difference,
     fma,
     full_like,
+    keep_rolled,
     lane_numbers,
     least,
     load,
@@ -35,6 +36,7 @@ def panel_distances(table: NDArray[Any], panel: int, query: Pointer) -> Vector:
     values = panel_of(table, panel)
     distance = full_like(load(values, 0, PANEL), 0)
     for c in range(table.shape[1]):
+        keep_rolled()
         distance = add_squared_gap(distance, query[c], load(values, c * PANEL, PANEL))
     return distance
 

@@ -127,6 +127,20 @@ for _name, _symbol in {"lt": "<", "le": "<=", "eq": "==", "ge": ">=", "gt": ">"}
 
 
 @intrinsic
+def keep_rolled(_: Any) -> Any:
+    """Keep LLVM from unrolling or vectorising the loop that holds this call, which emits nothing.
+
+    For a loop of a few turns, the set-up and the tests for overlap cost more than the loop.
+    """
+
+    def emit(code: Emitter) -> Any:
+        nothing = ir.InlineAsm(ir.FunctionType(ir.VoidType(), []), "", "")
+        code.builder.call(nothing, [], attrs=("convergent", "nounwind", "readnone"))
+
+    return operation(types.void, (), emit)
+
+
+@intrinsic
 def difference(_: Any, target: Any, value: Any) -> Any:
     """`target - value` in the type of `value`, for vectors or scalars."""
 

@@ -5,34 +5,36 @@ from typing import Any
 import numpy as np
 from numba.extending import intrinsic
 
-from gamma_core.kernels.jit import helper
+from gamma_core.kernels.jit import helper, inline
 from gamma_core.kernels.simd import (
     Emitter,
     Pointer,
+    Vector,
+    lane_numbers,
     load,
     maximum,
     minimum,
     operation,
-    splat,
     store,
+    where,
 )
 
-RUN = 64
+RUN = 128
+_REGISTER = 16
 _LAST = np.uint32(0xFFFFFFFF)
 
 
-def _network(vector: Any, partners: list[int]) -> Any:
-    """In each round, lane i meets lane i ^ partner and the lower lane keeps the smaller key."""
+def _exchange(code: Emitter, keys: Any, places: list[int], partners: list[int]) -> Any:
+    """In each round, place i meets place i ^ partner, and the lower one keeps the smaller key.
 
-    def emit(code: Emitter) -> Any:
-        keys, lanes = code.values[0], range(vector.lanes)
-        for partner in partners:
-            others = code.shuffle(keys, keys, [i ^ partner for i in lanes])
-            low, high = (code.pick(symbol, keys, others, vector.dtype) for symbol in "<>")
-            keys = code.shuffle(low, high, [i + len(lanes) * (i > i ^ partner) for i in lanes])
-        return keys
-
-    return operation(vector, (vector,), emit)
+    `places` gives each lane's place in the sorted order.
+    """
+    for partner in partners:
+        others = code.shuffle(keys, keys, [places.index(i ^ partner) for i in places])
+        low, high = (code.pick(symbol, keys, others, code.result.dtype) for symbol in "<>")
+        upper = [lane + len(places) * (i > i ^ partner) for lane, i in enumerate(places)]
+        keys = code.shuffle(low, high, upper)
+    return keys
 
 
 def _halvings(size: int) -> list[int]:
@@ -41,14 +43,28 @@ def _halvings(size: int) -> list[int]:
 
 @intrinsic
 def _sorted(_: Any, vector: Any) -> Any:
-    sizes = [2 * half for half in reversed(_halvings(vector.lanes))]
-    return _network(vector, [p for size in sizes for p in (size - 1, *_halvings(size // 2))])
+    lanes, registers = vector.lanes, vector.lanes // _REGISTER
+    sizes = [2 * half for half in reversed(_halvings(lanes))]
+    partners = [partner for size in sizes for partner in (size - 1, *_halvings(size // 2))]
+
+    def emit(code: Emitter) -> Any:
+        # Near places meet most often. In different registers they need no shuffle to do so.
+        places = [lane % _REGISTER * registers + lane // _REGISTER for lane in range(lanes)]
+        keys = _exchange(code, code.values[0], places, partners)
+        for _ in _halvings(registers):
+            keys = code.shuffle(keys, keys, [i // 2 + i % 2 * lanes // 2 for i in range(lanes)])
+        return keys
+
+    return operation(vector, (vector,), emit)
 
 
 @intrinsic
 def _merged(_: Any, vector: Any) -> Any:
     """Sort lanes that rise and then fall, or a rotation of such."""
-    return _network(vector, _halvings(vector.lanes))
+    places, partners = list(range(vector.lanes)), _halvings(vector.lanes)
+    return operation(
+        vector, (vector,), lambda code: _exchange(code, code.values[0], places, partners)
+    )
 
 
 @intrinsic
@@ -59,18 +75,23 @@ def _reversed(_: Any, vector: Any) -> Any:
     )
 
 
+@inline
+def _padded(keys: Vector, count: int) -> Vector:
+    return where(lane_numbers(keys) < count, keys, _LAST)
+
+
 @helper
 def sort_keys(keys: Pointer, count: int) -> None:
-    """Sort `count` keys in place. The `RUN` entries after them are overwritten."""
-    store(keys, count, splat(_LAST, RUN))
+    """Sort `count` keys in place. Up to `RUN` entries after them are overwritten."""
     if count <= 16:
-        store(keys, 0, _sorted(load(keys, 0, 16)))
-        return
-    if count <= 32:
-        store(keys, 0, _sorted(load(keys, 0, 32)))
-        return
-    for run in range(0, count, RUN):
-        store(keys, run, _sorted(load(keys, run, RUN)))
+        store(keys, 0, _sorted(_padded(load(keys, 0, 16), count)))
+    elif count <= 32:
+        store(keys, 0, _sorted(_padded(load(keys, 0, 32), count)))
+    elif count <= 64:
+        store(keys, 0, _sorted(_padded(load(keys, 0, 64), count)))
+    else:
+        for run in range(0, count, RUN):
+            store(keys, run, _sorted(_padded(load(keys, run, RUN), count - run)))
     size = RUN
     while size < count:
         size *= 2

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from gamma_core.kernels.jit import inline
-from gamma_core.kernels.simd import Pointer, Vector, address, difference, fma
+from gamma_core.kernels.simd import Pointer, Vector, address, difference, fma, keep_rolled
 
 PANEL = 64
 _PANEL_BITS = 6
@@ -70,6 +70,7 @@ def move_unit(table: NDArray[Any], unit: int, query: Pointer, step: float) -> No
     """Move every component of one unit towards `query`."""
     values = unit_of(table, unit)
     for c in range(table.shape[1]):
+        keep_rolled()
         values[c * PANEL] = moved(values[c * PANEL], query[c], step)
 
 
@@ -77,4 +78,5 @@ def move_unit(table: NDArray[Any], unit: int, query: Pointer, step: float) -> No
 def read_unit(table: NDArray[Any], unit: int, out: Pointer) -> None:
     values = unit_of(table, unit)
     for c in range(table.shape[1]):
+        keep_rolled()
         out[c] = values[c * PANEL]

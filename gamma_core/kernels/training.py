@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gamma_core.kernels.jit import inline
-from gamma_core.kernels.memory import Memory, build_query
+from gamma_core.kernels.memory import Memory, build_query, build_query_from
 from gamma_core.kernels.schedule import Stage, anneal, fill_falloff
 from gamma_core.kernels.search import add_squared_gap, panel_distances
 from gamma_core.kernels.shuffle import shuffle
@@ -22,6 +22,7 @@ from gamma_core.kernels.simd import (
     Pointer,
     Vector,
     address,
+    keep_rolled,
     lane_numbers,
     least,
     load,
@@ -29,9 +30,11 @@ from gamma_core.kernels.simd import (
     reinterpret,
     splat,
     store,
+    where,
 )
 from gamma_core.kernels.table import PANEL, moved, panel_of, to_table, unit_of
 
+_TILE = 16
 NO_KEY = np.uint32(0xFFFFFFFF)
 
 
@@ -47,7 +50,7 @@ class Net(NamedTuple):
     n_units: int
     index_mask: np.uint32  # the bits of a key that hold the unit
     falloff: NDArray[np.float32]  # h at each grid distance or rank
-    taps: NDArray[np.float32]  # room for two queries and the winner
+    taps: NDArray[np.float32]  # room for two queries, then the zero taps that start a sequence
 
 
 class Update(NamedTuple):
@@ -95,7 +98,7 @@ def train_epochs(
     """
     table, length, components = net.table, len(lessons.samples), net.table.shape[1]
     query, following = address(net.taps, 0), address(net.taps, components)
-    previous = address(net.taps, 2 * components)
+    start = address(net.taps, 2 * components)
     visits = address(lessons.visits, 0)
     reach, weight_rate, context_rate = 0, np.float32(0), np.float32(0)
     held_until = 0
@@ -115,15 +118,12 @@ def train_epochs(
             update = Update(query, memory.channels, weight_rate, context_rate)
 
             row = visits[n + 1]
-            if components > memory.channels:
-                if n < 0 or address(lessons.opens, row)[0]:
-                    for c in range(components):
-                        previous[c] = 0
-                else:
-                    _move(update, components, unit_of(table, winner), np.float32(1), previous, 1)
-            build_query(
-                memory, address(lessons.samples, row * memory.channels), previous, following
-            )
+            sample = address(lessons.samples, row * memory.channels)
+            if n < 0 or address(lessons.opens, row)[0]:
+                build_query(memory, sample, start, following)
+            else:
+                ahead = unit_of(table, winner), update
+                build_query_from(memory, sample, ahead, _after_update, following)
 
             first, last = 0, 0
             if n >= 0 and reach == 1:
@@ -150,17 +150,22 @@ def train_epochs(
 @inline
 def nudge(net: Net, update: Update, unit: int, pull: np.float32) -> None:
     """Move one unit, for steps that move too few to be worth a pass over the panels."""
-    values = unit_of(net.table, unit)
-    _move(update, net.table.shape[1], values, pull, values, PANEL)
+    # A whole vector is written, since reading one back after a scalar write stalls the CPU.
+    values, pulls = unit_of(net.table, unit & -_TILE), splat(pull, _TILE)
+    pulls = where(lane_numbers(splat(np.int32(0), _TILE)) == unit & (_TILE - 1), pulls, 0)
+    step, begin = pulls * update.weight_rate, 0
+    for end in (update.channels, net.table.shape[1]):
+        for c in range(begin, end):
+            keep_rolled()
+            store(values, c * PANEL, moved(load(values, c * PANEL, _TILE), update.query[c], step))
+        step, begin = pulls * update.context_rate, end
 
 
 @inline
-def _move(
-    update: Update, components: int, values: Pointer, pull: np.float32, out: Pointer, stride: int
-) -> None:
-    for c in range(components):
-        rate = update.weight_rate if c < update.channels else update.context_rate
-        out[c * stride] = moved(values[c * PANEL], update.query[c], pull * rate)
+def _after_update(ahead: tuple[Pointer, Update], component: int, is_weight: bool) -> float:
+    winner, update = ahead
+    rate = update.weight_rate if is_weight else update.context_rate
+    return moved(winner[component * PANEL], update.query[component], rate)
 
 
 @inline
@@ -173,6 +178,7 @@ def _move_panel(
     step, begin = pull * update.weight_rate, 0
     for end in (update.channels, table.shape[1]):
         for c in range(begin, end):
+            keep_rolled()
             value = moved(load(values, c * PANEL, PANEL), update.query[c], step)
             store(values, c * PANEL, value)
             distance = add_squared_gap(distance, following[c], value)

@@ -52,11 +52,10 @@ class GammaModel(Readouts):
         `y` is ignored.
         """
         # Work on a copy, so that a refused or interrupted fit leaves an earlier one whole.
-        fresh = type(self)(**self.get_params(deep=False))
+        fresh = object.__new__(type(self))
+        fresh.__dict__ = {name: value for name, value in vars(self).items() if name[-1] != "_"}
         fresh._fit(X, lengths)
-        for name in [name for name in vars(self) if name.endswith("_")]:
-            delattr(self, name)
-        self.__dict__.update(vars(fresh))
+        self.__dict__ = fresh.__dict__
         return self
 
     def fit_predict(self, X: Any, y: None = None, lengths: ArrayLike | None = None) -> Integers:
