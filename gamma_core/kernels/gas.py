@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from gamma_core.kernels.jit import inline, kernel
 from gamma_core.kernels.memory import Memory
 from gamma_core.kernels.schedule import Stage
+from gamma_core.kernels.search import NO_KEY, key_distance
 from gamma_core.kernels.simd import (
     Pointer,
     Vector,
@@ -24,9 +25,9 @@ from gamma_core.kernels.simd import (
 )
 from gamma_core.kernels.sorting import RUN, sort_keys
 from gamma_core.kernels.table import PANEL, aligned
-from gamma_core.kernels.training import NO_KEY, Lessons, Net, Update, nudge, train_epochs
+from gamma_core.kernels.training import Lessons, Net, Update, nudge, train_epochs
 
-_FEW = 28  # repeated minima beat a sort up to this many ranks × (panels + 2)
+_FEW = 56  # repeated minima beat a sort up to this many ranks × (panels + 4)
 _UNITS_PER_NUDGE = 24  # a pass over this many units costs as much as moving one alone
 _INFINITE_KEY = np.uint32(0x7F800000)
 
@@ -57,7 +58,7 @@ def _remember(gas: Gas, panel: int, keys: Vector) -> None:
 @inline
 def _gather(gas: Gas, net: Net, update: Update, winner: int, reach: int) -> tuple[int, int]:
     ranking, falloff = address(gas.ranking, 0), address(net.falloff, 0)
-    if reach * (len(net.table) + 2) <= _FEW:
+    if reach * (len(net.table) + 4) <= _FEW:
         _rank_few(gas, net, winner, reach)
     else:
         _rank_many(gas, net, winner, reach)
@@ -94,7 +95,7 @@ def _rank_few(gas: Gas, net: Net, winner: int, reach: int) -> None:
 def _rank_many(gas: Gas, net: Net, winner: int, reach: int) -> None:
     """Sort the units within the winner's remembered margin: that saves time and changes no rank."""
     ranking, margin = address(gas.ranking, 0), address(gas.margins, winner)
-    nearest = _distance(address(gas.keys, winner)[0])
+    nearest = key_distance(address(gas.keys, winner)[0])
     count = _collect(gas, net, nearest + margin[0], ranking)
     if count < reach:
         count = _collect(gas, net, nearest + np.float32(3) * margin[0], ranking)
@@ -102,14 +103,9 @@ def _rank_many(gas: Gas, net: Net, winner: int, reach: int) -> None:
         count = _collect(gas, net, np.float32(np.inf), ranking)
     sort_keys(ranking, count)
     wanted = reach + reach // 4 + 3
-    margin[0] = _distance(ranking[min(wanted, count - 1)]) - nearest
+    margin[0] = key_distance(ranking[min(wanted, count - 1)]) - nearest
     if count <= wanted:
         margin[0] *= np.float32(1.5)
-
-
-@inline
-def _distance(key: np.uint32) -> np.float32:
-    return reinterpret(key, np.float32)
 
 
 @inline

@@ -16,6 +16,8 @@ from gamma_core.kernels.simd import Vector, address, keep_rolled, load, where
 from gamma_core.kernels.table import PANEL, aligned, panels_for
 from gamma_core.kernels.training import Lessons, Net, Update, train_epochs
 
+_WORTH_SKIPPING = 600  # numbers left unmoved that pay for the mispredicted branches
+
 
 class Grid(NamedTuple):
     rows: int
@@ -56,7 +58,7 @@ def _remember(grid: Grid, panel: int, keys: Vector) -> None:
 @inline
 def _gather(grid: Grid, net: Net, update: Update, winner: int, reach: int) -> tuple[int, int]:
     span = (reach - 1) * grid.columns
-    if 4 * (span + PANEL) >= net.n_units:  # skipping so little would cost more in mispredictions
+    if (net.n_units - 2 * span - PANEL // 2) * net.table.shape[1] < _WORTH_SKIPPING:
         return 0, len(net.table)
     return panels_for(winner - span + 1) - 1, panels_for(winner + span + 1)
 

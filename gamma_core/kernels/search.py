@@ -1,4 +1,4 @@
-"""Distances from a query to every unit (equation 1 of the gamma paper), and the exact winner."""
+"""Distances from a query to every unit (equation 1 of the gamma paper), and the winner."""
 
 from typing import Any
 
@@ -18,10 +18,32 @@ from gamma_core.kernels.simd import (
     least,
     load,
     minimum,
+    reinterpret,
     store,
     where,
 )
 from gamma_core.kernels.table import PANEL, panel_of, panels_for
+
+NO_KEY = np.uint32(0xFFFFFFFF)
+
+
+def index_mask_for(n_units: int) -> np.uint32:
+    """The bits of a key that hold the unit, the padding's included."""
+    return np.uint32(2 ** max(n_units - 1, PANEL - 1).bit_length() - 1)
+
+
+@inline
+def make_keys(distances: Vector, units: Vector, index_mask: np.uint32) -> Vector:
+    """The bits of float32 distances, with the lowest replaced by the units' numbers.
+
+    Keys order as the distances do, lowest unit first on ties, and their minimum names its unit.
+    """
+    return reinterpret(distances, np.uint32) & ~index_mask | units
+
+
+@inline
+def key_distance(key: np.uint32) -> np.float32:
+    return reinterpret(key, np.float32)
 
 
 @inline

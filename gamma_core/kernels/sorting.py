@@ -2,10 +2,10 @@
 
 from typing import Any
 
-import numpy as np
 from numba.extending import intrinsic
 
 from gamma_core.kernels.jit import helper, inline
+from gamma_core.kernels.search import NO_KEY
 from gamma_core.kernels.simd import (
     Emitter,
     Pointer,
@@ -21,7 +21,6 @@ from gamma_core.kernels.simd import (
 
 RUN = 128
 _REGISTER = 16
-_LAST = np.uint32(0xFFFFFFFF)
 
 
 def _exchange(code: Emitter, keys: Any, places: list[int], partners: list[int]) -> Any:
@@ -77,7 +76,7 @@ def _reversed(_: Any, vector: Any) -> Any:
 
 @inline
 def _padded(keys: Vector, count: int) -> Vector:
-    return where(lane_numbers(keys) < count, keys, _LAST)
+    return where(lane_numbers(keys) < count, keys, NO_KEY)
 
 
 @helper

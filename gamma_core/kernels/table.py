@@ -1,4 +1,4 @@
-"""The units as the kernels store them: `table[panel, component, lane]`, 64 units to a panel.
+"""The units as the kernels store them: `table[panel, component, lane]`, 32 units to a panel.
 
 A component is one channel of one tap, tap by tap. Lanes without a unit hold NaN, which never wins
 a search and which no update can change.
@@ -13,8 +13,8 @@ from numpy.typing import DTypeLike, NDArray
 from gamma_core.kernels.jit import inline
 from gamma_core.kernels.simd import Pointer, Vector, address, difference, fma, keep_rolled
 
-PANEL = 64
-_PANEL_BITS = 6
+PANEL = 32
+_PANEL_BITS = 5
 _CACHE_LINE = 64
 
 

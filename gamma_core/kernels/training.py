@@ -2,9 +2,6 @@
 
 A single pass over the units applies step n's update and measures step n + 1's distances. That
 needs step n + 1's context first, so the winner alone is also updated ahead, on the side.
-
-A unit's rank is decided on a key: its distance's bits with the lowest ones replaced by its index.
-One integer minimum then gives the winner, with the lowest index on ties.
 """
 
 from collections.abc import Callable
@@ -16,7 +13,13 @@ from numpy.typing import NDArray
 from gamma_core.kernels.jit import inline
 from gamma_core.kernels.memory import Memory, build_query, build_query_from
 from gamma_core.kernels.schedule import Stage, anneal, fill_falloff
-from gamma_core.kernels.search import add_squared_gap, panel_distances
+from gamma_core.kernels.search import (
+    NO_KEY,
+    add_squared_gap,
+    index_mask_for,
+    make_keys,
+    panel_distances,
+)
 from gamma_core.kernels.shuffle import shuffle
 from gamma_core.kernels.simd import (
     Pointer,
@@ -27,7 +30,6 @@ from gamma_core.kernels.simd import (
     least,
     load,
     minimum,
-    reinterpret,
     splat,
     store,
     where,
@@ -35,7 +37,6 @@ from gamma_core.kernels.simd import (
 from gamma_core.kernels.table import PANEL, moved, panel_of, to_table, unit_of
 
 _TILE = 16
-NO_KEY = np.uint32(0xFFFFFFFF)
 
 
 class Lessons(NamedTuple):
@@ -48,7 +49,7 @@ class Lessons(NamedTuple):
 class Net(NamedTuple):
     table: NDArray[np.float32]
     n_units: int
-    index_mask: np.uint32  # the bits of a key that hold the unit
+    index_mask: np.uint32
     falloff: NDArray[np.float32]  # h at each grid distance or rank
     taps: NDArray[np.float32]  # room for two queries, then the zero taps that start a sequence
 
@@ -72,10 +73,8 @@ def make_lessons(
 
 
 def make_net(units: NDArray[np.float32]) -> Net:
-    table = to_table(units, np.float32)
-    index_mask = np.uint32(2 ** (len(table) * PANEL - 1).bit_length() - 1)
     falloff, taps = np.zeros(len(units), np.float32), np.zeros(3 * units.shape[1], np.float32)
-    return Net(table, len(units), index_mask, falloff, taps)
+    return Net(to_table(units, np.float32), len(units), index_mask_for(len(units)), falloff, taps)
 
 
 @inline
@@ -140,7 +139,7 @@ def train_epochs(
                     )
                 else:
                     distance = panel_distances(table, panel, following)
-                keys = reinterpret(distance, np.uint32) & ~net.index_mask | units
+                keys = make_keys(distance, units, net.index_mask)
                 remember(hood, panel, keys)
                 best, units = minimum(keys, best), units + PANEL
             winner = np.int64(least(best) & net.index_mask)

@@ -5,9 +5,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gamma_core.kernels.encoding import Encoding, encode
+from gamma_core.kernels.screening import IN_DOUBT, ROWS, UNITS_AT_ONCE, screen_winners
+from gamma_core.kernels.search import index_mask_for
+from gamma_core.kernels.table import aligned, from_table
 from gamma_core.models.conditioning import Conditioned, Conditioner
 from gamma_core.models.contexts import codebook
-from gamma_core.models.inputs import Series
+from gamma_core.models.inputs import Floats, Series
+
+_WORTH_SCREENING = 10_000  # rows
 
 
 class Encoded(NamedTuple):
@@ -22,18 +27,40 @@ class Encoder:
         self._conditioner = Conditioner(model.downsample, model.detrend, model.n_features_in_)
         self._book = codebook(model)
         self._carried = np.empty((model.downsample, len(self._book.start)))
-        self._seen = 0
+        self._static, self._seen = model.order == 0, 0
 
     def run(self, raw: Series, *wanted: str) -> Encoded:
         """Find the winners, and the other fields of `Encoding` that are `wanted`."""
         signal = self._conditioner.apply(raw, self._seen)
-        rows = {name: len(raw.values) * (name in wanted) for name in Encoding._fields}
+        if self._static and not wanted and len(raw.values) >= _WORTH_SCREENING:
+            found = self._screen(signal.series.values)
+        else:
+            found = self._search(signal.series, wanted)
+        self._seen += len(raw.values)
+        return Encoded(signal, found)
+
+    def _search(self, series: Series, wanted: tuple[str, ...]) -> Encoding:
+        rows = {name: len(series.values) * (name in wanted) for name in Encoding._fields}
         found = Encoding(
-            np.empty(len(raw.values), np.int64),
+            np.empty(len(series.values), np.int64),
             np.empty(rows["runners_up"], np.int64),
             np.empty(rows["distances"]),
             np.empty((rows["queries"], len(self._book.start))),
         )
-        encode(self._book, *signal.series, self._carried, self._seen, found)
-        self._seen += len(raw.values)
-        return Encoded(signal, found)
+        encode(self._book, *series, self._carried, self._seen, found)
+        return found
+
+    def _screen(self, x: Floats) -> Encoding:
+        """The same winners sooner: float32 settles most rows, and the exact search the rest."""
+        book, winners = self._book, np.empty(len(x), np.int64)
+        units = from_table(book.table, book.n_units)
+        radius = np.sqrt(np.square(units).sum(axis=1).max()) or 1.0
+        padding = (0, -len(units) % UNITS_AT_ONCE), (0, 0)
+        units = np.pad((units / radius).astype(np.float32), padding, constant_values=np.nan)
+        block = aligned((x.shape[1], ROWS), np.float32, 0)
+        gain, mask = 1 / (book.scale * radius), index_mask_for(len(units))
+        screen_winners(x, book.origin, gain, units, mask, block, winners)
+        doubtful = np.flatnonzero(winners == IN_DOUBT)
+        found = self._search(Series(x[doubtful], np.array([0, len(doubtful)])), ())
+        winners[doubtful] = found.winners
+        return found._replace(winners=winners)

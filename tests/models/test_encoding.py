@@ -111,3 +111,17 @@ def test_nothing_crosses_between_sequences(context):
     for read in (model.predict, model.anomaly_score):
         apart = np.concatenate([read(x[:101]), read(x[101:])])
         assert_array_equal(read(x, lengths=[101, 199]), apart)
+
+
+@pytest.mark.parametrize(("n_units", "channels"), [(1, 1), (7, 1), (101, 3), (3000, 2), (40, 40)])
+@pytest.mark.parametrize("spread", [1, 1e-6])
+def test_long_inputs_get_the_exact_winners_too(n_units, channels, spread):
+    rng = np.random.default_rng(n_units)
+    units = spread * rng.normal(size=(n_units, channels)) + rng.integers(2, size=(n_units, 1))
+    one, other = units[rng.integers(n_units, size=(2, 12_001))]
+    x = (one + other) / 2 + 10.0 ** rng.integers(-9, 1, (12_001, 1)) * rng.normal(size=one.shape)
+    model = NeuralGas(n_units, epochs=0, init=units, standardize=False).fit(x[:9])
+    x[:3] *= [[1e3], [1e6], [1e30]]
+    chosen = ((x - units[model.predict(x)]) ** 2).sum(axis=1)
+    assert_allclose(chosen, [((row - units) ** 2).sum(axis=1).min() for row in x], rtol=1e-13)
+    assert_array_equal(model.predict(x), model.best_units(x)[0])
