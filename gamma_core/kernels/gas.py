@@ -6,9 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gamma_core.kernels.jit import inline, kernel
+from gamma_core.kernels.lessons import Lessons
 from gamma_core.kernels.memory import Memory
 from gamma_core.kernels.schedule import Stage
-from gamma_core.kernels.search import NO_KEY, key_distance
+from gamma_core.kernels.search import NO_KEY, key_distance, key_unit
 from gamma_core.kernels.simd import (
     Pointer,
     Vector,
@@ -25,7 +26,7 @@ from gamma_core.kernels.simd import (
 )
 from gamma_core.kernels.sorting import RUN, sort_keys
 from gamma_core.kernels.table import PANEL, aligned
-from gamma_core.kernels.training import Lessons, Net, Update, nudge, train_epochs
+from gamma_core.kernels.training import Net, Update, nudge, train_epochs
 
 _FEW = 56  # repeated minima beat a sort up to this many ranks × (panels + 4)
 _UNITS_PER_NUDGE = 24  # a pass over this many units costs as much as moving one alone
@@ -64,11 +65,11 @@ def _gather(gas: Gas, net: Net, update: Update, winner: int, reach: int) -> tupl
         _rank_many(gas, net, winner, reach)
     if reach * _UNITS_PER_NUDGE <= net.n_units:
         for rank in range(reach):
-            nudge(net, update, np.int64(ranking[rank] & net.index_mask), falloff[rank])
+            nudge(net, update, key_unit(ranking[rank], net.index_mask), falloff[rank])
         return 0, 0
     pulls = address(gas.pulls, 0)
     for rank in range(reach):
-        pulls[ranking[rank] & net.index_mask] = falloff[rank]
+        pulls[key_unit(ranking[rank], net.index_mask)] = falloff[rank]
     return 0, len(net.table)
 
 

@@ -10,11 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gamma_core.kernels.jit import helper, inline, kernel
+from gamma_core.kernels.lessons import Lessons
 from gamma_core.kernels.memory import Memory
 from gamma_core.kernels.schedule import Stage
 from gamma_core.kernels.simd import Vector, address, keep_rolled, load, where
 from gamma_core.kernels.table import PANEL, aligned, panels_for
-from gamma_core.kernels.training import Lessons, Net, Update, train_epochs
+from gamma_core.kernels.training import Net, Update, train_epochs
 
 _WORTH_SKIPPING = 600  # numbers left unmoved that pay for the mispredicted branches
 

@@ -9,20 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gamma_core.kernels.jit import inline, kernel
+from gamma_core.kernels.lessons import Lessons, shuffle
 from gamma_core.kernels.memory import Memory, build_query
 from gamma_core.kernels.search import nearest, runner_up
-from gamma_core.kernels.shuffle import shuffle
 from gamma_core.kernels.simd import address
 from gamma_core.kernels.table import PANEL, move_unit, read_unit
 
 _END = -1
-
-
-class Rows(NamedTuple):
-    samples: NDArray[np.float32]  # (time, channel), centred, so a sequence starts from zero taps
-    opens: NDArray[np.bool_]  # whether each sample starts a sequence
-    visits: NDArray[np.int32]  # the order of presentation, shuffled by a net without memory
-    shuffle_state: NDArray[np.uint64]
 
 
 class Rule(NamedTuple):
@@ -52,7 +45,7 @@ class Matches(NamedTuple):
 def adapt(
     table: NDArray[np.float32],
     memory: Memory,
-    rows: Rows,
+    lessons: Lessons,
     rule: Rule,
     edges: Edges,
     n_edges: int,
@@ -67,13 +60,13 @@ def adapt(
     for edge in range(n_edges):
         _attach(edges, edge)
     if components == memory.channels:
-        shuffle(rows.visits, rows.shuffle_state)
+        shuffle(lessons)
 
-    for n in rows.visits:
-        if rows.opens[n]:
+    for n in lessons.visits:
+        if lessons.opens[n]:
             for c in range(components):
                 previous[c] = 0
-        build_query(memory, address(rows.samples, n * memory.channels), previous, query)
+        build_query(memory, address(lessons.samples, n * memory.channels), previous, query)
         winner, error = nearest(table, n_units, query, address(distances, 0))
         out.winners[n], out.errors[n] = winner, error
         if len(out.runners_up):

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gamma_core.kernels.jit import inline, kernel
-from gamma_core.kernels.search import NO_KEY, add_squared_gap, key_distance, make_keys
+from gamma_core.kernels.search import NO_KEY, add_squared_gap, key_distance, key_unit, make_keys
 from gamma_core.kernels.simd import (
     Pointer,
     Vector,
@@ -60,7 +60,7 @@ def screen_winners(
         for row in range(rows):
             near, far = np.sqrt(key_distance(found[row])), np.sqrt(key_distance(found[ROWS + row]))
             sure = far - near > relative * far + absolute  # false if either overflowed
-            out[row] = np.int64(found[row] & index_mask) if sure else IN_DOUBT
+            out[row] = key_unit(found[row], index_mask) if sure else IN_DOUBT
 
 
 @inline

@@ -42,6 +42,11 @@ def make_keys(distances: Vector, units: Vector, index_mask: np.uint32) -> Vector
 
 
 @inline
+def key_unit(key: np.uint32, index_mask: np.uint32) -> int:
+    return int(np.int64(key & index_mask))  # signed, or numba would mix it into floats
+
+
+@inline
 def key_distance(key: np.uint32) -> np.float32:
     return reinterpret(key, np.float32)
 

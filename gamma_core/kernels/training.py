@@ -11,16 +11,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gamma_core.kernels.jit import inline
+from gamma_core.kernels.lessons import Lessons, shuffle
 from gamma_core.kernels.memory import Memory, build_query, build_query_from
 from gamma_core.kernels.schedule import Stage, anneal, fill_falloff
 from gamma_core.kernels.search import (
     NO_KEY,
     add_squared_gap,
     index_mask_for,
+    key_unit,
     make_keys,
     panel_distances,
 )
-from gamma_core.kernels.shuffle import shuffle
 from gamma_core.kernels.simd import (
     Pointer,
     Vector,
@@ -39,13 +40,6 @@ from gamma_core.kernels.table import PANEL, moved, panel_of, to_table, unit_of
 _TILE = 16
 
 
-class Lessons(NamedTuple):
-    samples: NDArray[np.float32]  # (time, channel), centred, so a sequence starts from zero taps
-    opens: NDArray[np.uint8]  # 1 where a sample starts a sequence
-    visits: NDArray[np.int32]  # the order of presentation, with one spare entry
-    shuffle_state: NDArray[np.uint64]
-
-
 class Net(NamedTuple):
     table: NDArray[np.float32]
     n_units: int
@@ -61,15 +55,6 @@ class Update(NamedTuple):
     channels: int
     weight_rate: np.float32
     context_rate: np.float32
-
-
-def make_lessons(
-    samples: NDArray[np.float32], starts: NDArray[np.int64], state: NDArray[np.uint64]
-) -> Lessons:
-    opens = np.zeros(len(samples), np.uint8)
-    opens[starts[:-1]] = 1
-    visits = np.arange(len(samples) + 1, dtype=np.int32) % len(samples)
-    return Lessons(samples, opens, visits, state)
 
 
 def make_net(units: NDArray[np.float32]) -> Net:
@@ -103,7 +88,7 @@ def train_epochs(
     held_until = 0
     for epoch in range(epochs[0], epochs[1]):
         if components == memory.channels:  # without context, the order of samples is free
-            shuffle(lessons.visits[:length], lessons.shuffle_state)
+            shuffle(lessons)
         winner = 0
         for n in range(-1, length):  # step −1 only finds the first winner
             step = epoch * length + n
@@ -116,7 +101,7 @@ def train_epochs(
                 resize(hood, net, reach)
             update = Update(query, memory.channels, weight_rate, context_rate)
 
-            row = visits[n + 1]
+            row = visits[min(n + 1, length - 1)]
             sample = address(lessons.samples, row * memory.channels)
             if n < 0 or address(lessons.opens, row)[0]:
                 build_query(memory, sample, start, following)
@@ -142,7 +127,7 @@ def train_epochs(
                 keys = make_keys(distance, units, net.index_mask)
                 remember(hood, panel, keys)
                 best, units = minimum(keys, best), units + PANEL
-            winner = np.int64(least(best) & net.index_mask)
+            winner = key_unit(least(best), net.index_mask)
             query, following = following, query
 
 

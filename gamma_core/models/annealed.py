@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gamma_core.errors import InputError
+from gamma_core.kernels.lessons import make_lessons
 from gamma_core.kernels.memory import even_weights, falling_weights, make_memory
 from gamma_core.kernels.schedule import make_stage
-from gamma_core.kernels.shuffle import shuffle_state
 from gamma_core.kernels.table import from_table
-from gamma_core.kernels.training import make_lessons, make_net
+from gamma_core.kernels.training import make_net
 from gamma_core.models.base import GammaModel, Task
 from gamma_core.models.parameters import ScheduleParameters
 
@@ -33,7 +33,7 @@ class AnnealedModel(ScheduleParameters, GammaModel):
         if not self.epochs:
             return start
         units, (length, channels) = start.reshape(n_units, -1), task.samples.shape
-        lessons = make_lessons(task.samples, task.starts, shuffle_state(rng))
+        lessons = make_lessons(task.samples, task.starts, rng)
         width = (self.first_width or 0.1 * n_units, self.last_width)
         batch = max(1, _WORK_PER_CALL // (length * (units.size + 50 * n_units)))
         for alpha, weight_rate in (

@@ -117,7 +117,7 @@ def _grow(net: Cells, n_units: int, epochs: int) -> None:
     Left in a gap, it would link the two sides, or take another cluster's samples.
     """
     net.grow(n_units, epochs)
-    points = net.rows.samples
+    points = net.lessons.samples
     for _ in range(_CENTRING_ROUNDS):
         winners = net.survey().winners
         hits = np.bincount(winners, minlength=len(net))

@@ -11,9 +11,9 @@ from scipy.sparse.csgraph import connected_components
 from sklearn.exceptions import ConvergenceWarning
 
 from gamma_core.errors import InputError
-from gamma_core.kernels.growing import Edges, Matches, Rows, Rule, adapt
+from gamma_core.kernels.growing import Edges, Matches, Rule, adapt
+from gamma_core.kernels.lessons import make_lessons
 from gamma_core.kernels.memory import Memory, falling_weights, make_memory
-from gamma_core.kernels.shuffle import shuffle_state
 from gamma_core.kernels.table import from_table, to_table
 from gamma_core.models.base import GammaModel, Task
 from gamma_core.models.growing_parameters import GrowingParameters
@@ -38,10 +38,7 @@ class Net:
     def __init__(
         self, task: Task, units: NDArray[np.float32], rule: Rule, rng: np.random.Generator
     ) -> None:
-        length = len(task.samples)
-        opens = np.zeros(length, bool)
-        opens[task.starts[:-1]] = True
-        self.rows = Rows(task.samples, opens, np.arange(length, dtype=np.int32), shuffle_state(rng))
+        self.lessons = make_lessons(task.samples, task.starts, rng)
         self.memory = task_memory(task)
         self.units = units.reshape(len(units), -1) * self.memory.gain
         self.rule, self.insertions = rule, 0
@@ -98,7 +95,7 @@ class Net:
         return False
 
     def _present(self, rule: Rule, runners_up: bool) -> Matches:
-        length, known = len(self.rows.samples), len(self.edges)
+        length, known = len(self.lessons.samples), len(self.edges)
         room = known + (length if rule.max_age else 0)
         ends, ages = np.empty((room, 2), np.int64), np.zeros(room, np.int64)
         ends[:known], ages[: len(self.ages)] = self.edges, self.ages
@@ -108,7 +105,7 @@ class Net:
         )
         table = to_table(self.units, np.float32)
         edges = Edges(ends.ravel(), ages, *lists)
-        made = adapt(table, self.memory, self.rows, rule, edges, known, out)
+        made = adapt(table, self.memory, self.lessons, rule, edges, known, out)
         self.units = np.ascontiguousarray(from_table(table, len(self)))
         if rule.max_age:
             young = np.flatnonzero(ages[:made] <= rule.max_age)

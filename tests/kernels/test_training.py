@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from gamma_core import SOM, NeuralGas
-from gamma_core.kernels.shuffle import shuffle
+from gamma_core.kernels.lessons import make_lessons, shuffle
 from gamma_core.kernels.simd import address
 from gamma_core.kernels.sorting import RUN, sort_keys
 from tests.naive import gamma as naive
@@ -74,12 +74,13 @@ def test_sorting_network_sorts_any_count():
 
 
 def test_shuffle_makes_every_permutation_equally_often():
-    run = numba.njit(lambda visits, state: shuffle(visits, state))
-    state, seen = np.ones(1, np.uint64), []
+    run = numba.njit(lambda lessons: shuffle(lessons))
+    lessons = make_lessons(np.zeros((3, 1), np.float32), np.array([0, 3]), np.random.default_rng(0))
+    seen = []
     for _ in range(6000):
-        visits = np.arange(3, dtype=np.int32)
-        run(visits, state)
-        seen.append(visits)
+        lessons.visits.sort()
+        run(lessons)
+        seen.append(lessons.visits.copy())
     permutations, counts = np.unique(seen, axis=0, return_counts=True)
     assert len(permutations) == 6
     assert abs(counts - 1000).max() < 120
