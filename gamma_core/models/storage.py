@@ -4,6 +4,7 @@ import json
 import uuid
 import zipfile
 import zlib
+from dataclasses import fields
 from os import PathLike, fsync
 from pathlib import Path
 from typing import Any
@@ -24,7 +25,7 @@ def to_record(model: Any) -> Record:
     """A model's parameters and all that it has learned. The entry `header` is UTF-8 JSON."""
     record: Record = {}
     header: dict[str, Any] = {"format": FORMAT_VERSION, "model": model_name(model)}
-    params = model.get_params(deep=False)
+    params = {field.name: getattr(model, field.name) for field in fields(model)}
     if not isinstance(params["random_state"], int | np.integer):
         params["random_state"] = None  # a generator has moved on, and would repeat nothing
     if params["init"] is not None:

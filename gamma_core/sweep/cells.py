@@ -85,4 +85,6 @@ def tasks_for(cells: Iterable[Cell], cache: Container[str]) -> list[Task]:
     for cell in cells:
         if cell.model_key not in cache or cell.measure_key not in cache:
             wanted.setdefault(cell.model_key, {})[cell.measure_key] = cell
-    return [Task(list(shared.values()), key in cache) for key, shared in wanted.items()]
+    tasks = [Task(list(shared.values()), key in cache) for key, shared in wanted.items()]
+    # A worker keeps what it has worked out about its last few pieces of data.
+    return sorted(tasks, key=lambda task: (task.cells[0].dataset_id, task.cells[0].replicate))

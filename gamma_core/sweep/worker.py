@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from gamma_core.datasets.dataset import Dataset
+from gamma_core.datasets.signal import Signal
 from gamma_core.errors import InputError
 from gamma_core.models.registry import model_class
 from gamma_core.sweep.cells import Cell, Task
@@ -58,7 +59,7 @@ def restore(record: Record) -> "GammaModel":
 def _train(folder: Folder, cell: Cell) -> tuple["GammaModel", Record]:
     from gamma_core.models.storage import to_record
 
-    train = _dataset(dataset_path(folder, cell.dataset_id)).part("train", cell.replicate)
+    train = _training_part(dataset_path(folder, cell.dataset_id), cell.replicate)
     model = model_class(cell.model)(**cell.params, random_state=cell.replicate)
     start = time.perf_counter()
     with warnings.catch_warnings(record=True) as caught:
@@ -76,6 +77,11 @@ def _measure(folder: Folder, cell: Cell, model: "GammaModel") -> Record:
     return measure(model, dataset, cell.replicate, cell.settings)
 
 
+@lru_cache(maxsize=1)
+def _training_part(path: Path, replicate: int) -> Signal:
+    return _dataset(path).part("train", replicate)
+
+
 @cache
 def _warn_once(text: str) -> None:
     print(f"warning: {text}", file=sys.stderr)
@@ -84,6 +90,11 @@ def _warn_once(text: str) -> None:
 @lru_cache(maxsize=8)
 def _dataset(path: Path) -> Dataset:
     return Dataset.load(path)
+
+
+@lru_cache(maxsize=1)
+def _training_part(path: Path, replicate: int) -> Signal:
+    return _dataset(path).part("train", replicate)
 
 
 @cache
