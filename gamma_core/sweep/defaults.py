@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from pathlib import Path
+from statistics import median_high, median_low
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -101,10 +102,10 @@ def _cluster_sweep(rows: int) -> dict[str, Any]:
 
 def _stride(train: Signal, most: int) -> int:
     """The coarsest block worth trying. Whether any block helps is for the sweep to judge."""
-    if most < 2 or _share_kept(train, 8) < 0.55:  # it changes within a few rows
+    if most < 2 or median_low(_shares_kept(train, 8)) < 0.55:  # it changes within a few rows
         return 1
     stride = 1
-    while 2 * stride <= most and _share_kept(train, 2 * stride) >= 0.7:
+    while 2 * stride <= most and median_low(_shares_kept(train, 2 * stride)) >= 0.7:
         stride *= 2
     return stride
 
@@ -112,19 +113,22 @@ def _stride(train: Signal, most: int) -> int:
 def _trend_windows(train: Signal, stride: int) -> list[int]:
     """No detrending; a long window if the level wanders; a short one too if that is most of it."""
     long = min(32 * stride, max(1, len(train) // 8))
-    slow = _share_kept(train, long) if long > 4 * stride else 0
+    slow = median_high(_shares_kept(train, long)) if long > 4 * stride else 0
     return [0, *[4 * stride] * (slow > 0.8), *[long] * (slow * long > 2)]  # white noise has 1
 
 
-def _share_kept(signal: Signal, block: int) -> float:
-    """The share of the variance that means of `block` rows keep, in the typical channel."""
+def _shares_kept(signal: Signal, block: int) -> list[float]:
+    """The share of the variance that means of `block` rows keep, in each channel that varies.
+
+    Of one fast and one slow channel, the fast one must set the block and the slow one the trend.
+    """
     values = signal.values[: len(signal) // block * block]
     values = values[:, np.ptp(values, axis=0) > 0]
     if not values.size:
-        return 0.0
+        return [0.0]
     values = (values - values[0]) / np.ptp(values, axis=0)
     means = values.reshape(-1, block, values.shape[1]).mean(axis=1)
-    return float(np.median(means.var(axis=0) / values.var(axis=0)))
+    return (means.var(axis=0) / values.var(axis=0)).tolist()
 
 
 def _typical_length(signal: Signal) -> int:

@@ -5,7 +5,6 @@ only what it needs.
 """
 
 import gc
-import gc
 import os
 import sys
 from collections.abc import Callable
@@ -87,7 +86,6 @@ def main(name: str, *arguments: str) -> None:
     except SystemExit as stop:
         record_stop(scratch, stop.code)
         raise
-    gc.freeze()  # or Python spends half a second collecting the libraries before it exits
 
 
 if __name__ == "__main__":

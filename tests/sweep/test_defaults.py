@@ -41,6 +41,13 @@ def test_filters_are_candidates_only_where_they_may_help(sweep_for):
     assert sweep.measures.stride == sweep.grid["downsample"][-1] >= 8
 
 
+def test_a_fast_channel_sets_the_block_and_a_slow_one_the_trend(sweep_for):
+    noise = datasets.white_noise(5000)[:, 0]
+    grid = sweep_for(np.column_stack([np.sin(np.arange(5000) / 2), noise.cumsum()])).grid
+    assert "downsample" not in grid
+    assert len(grid["detrend"]) == 3
+
+
 def test_held_out_values_play_no_role(sweep_for):
     calm = datasets.white_noise(5000)[:, 0]
     drifting = np.r_[calm[:3000], 100 * slow_wave(2000)]
