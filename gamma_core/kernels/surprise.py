@@ -15,7 +15,8 @@ class Forecaster(NamedTuple):
     mean: Floats  # (unit, lead, channel)
     spread: Floats
     stride: int  # rows in one lead
-    warm_up: int  # rows of a sequence whose forecasts are not trusted
+    warm_up: int  # rows of a sequence that pass before the memory has filled …
+    cold_spread: Floats  # … and the spread, for each channel, of forecasts made from them
     winners: Integers  # a ring of the last leads × stride rows …
     baselines: Floats  # … and of the trend at each
 
@@ -35,13 +36,14 @@ def forecast_surprise(
     for sequence in range(len(starts) - 1):
         for n in range(starts[sequence], starts[sequence + 1]):
             now, total, count = seen % ring, 0.0, 0
-            for lead in range(min(leads, (seen - model.warm_up) // model.stride)):
+            for lead in range(min(leads, seen // model.stride)):
                 then = now - (lead + 1) * model.stride  # negative indices wrap around the ring
-                unit = model.winners[then]
+                unit, warm = model.winners[then], seen - (lead + 1) * model.stride >= model.warm_up
                 for c in range(channels):
                     error = level[n, c] - model.baselines[then, c] - model.mean[unit, lead, c]
                     if not np.isnan(error):  # no training sequence was as long as this lead
-                        total += (error / model.spread[unit, lead, c]) ** 2
+                        spread = model.spread[unit, lead, c] if warm else model.cold_spread[c]
+                        total += (error / spread) ** 2
                         count += 1
             surprise[n] = np.sqrt(total / max(count, 1))
             model.winners[now] = winners[n]

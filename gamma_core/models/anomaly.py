@@ -18,6 +18,13 @@ if TYPE_CHECKING:
 FAR_OUT = 3.0
 
 
+def warm_up_rows(model: Any) -> int:
+    """How long the memory takes to fill: the last tap's mean delay, and 3 standard deviations."""
+    beta = 0 if model.context == "delay" else model.beta
+    steps = (model.order + 3 * math.sqrt(model.order * beta)) / (1 - beta)
+    return int(model.downsample) * (math.ceil(steps) + 1) - 1
+
+
 class AnomalyScorer:
     """Scores consecutive chunks: the greater of the forecasts' error and the length of a stall.
 
@@ -26,14 +33,12 @@ class AnomalyScorer:
 
     def __init__(self, model: Any) -> None:
         ring, channels = int(model.horizon * model.downsample), model.n_features_in_
-        beta = 0 if model.context == "delay" else model.beta
-        # The last tap's mean delay, and three standard deviations of it.
-        depth = (model.order + 3 * math.sqrt(model.order * beta)) / (1 - beta)
         self._forecaster = Forecaster(
             model.forecast_mean_,
             model.forecast_spread_,
             int(model.downsample),
-            int(model.downsample) * (math.ceil(depth) + 1) - 1,
+            warm_up_rows(model),
+            model.range_ / 2,
             np.empty(ring, np.int64),
             np.empty((ring, channels)),
         )

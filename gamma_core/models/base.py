@@ -85,8 +85,7 @@ class GammaModel(Readouts):
         self.prototypes_ = units * self.scale_ + self.mean_
         if self.epochs == 0 and init is not None and init.shape == units.shape:
             self.prototypes_ = init
-        expectations = learn_expectations(self, raw, spread)
-        self.forecast_mean_, self.forecast_spread_, self.longest_stalls_ = expectations
+        self.__dict__ |= learn_expectations(self, raw, spread)._asdict()
         self.metadata_ = {}
 
     def _learn_recurrent(

@@ -1,6 +1,6 @@
 """What `fit` learns about the steps that follow each unit: the basis of forecasts and anomalies."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,13 +15,22 @@ _PRIOR_HITS = (
 _LEAST_SPREAD = 1e-3  # of the channel's own, so that an exactly periodic signal scores finitely
 
 
+class Expectations(NamedTuple):
+    """A model's attributes of these names."""
+
+    forecast_mean_: Floats  # (unit, lead, channel)
+    forecast_spread_: Floats
+    range_: Floats  # of each channel
+    longest_stalls_: Floats  # of each watched column, in rows
+
+
 def watched_columns(raw: Series, winners: Integers) -> Series:
     """What can stall: each channel's value, and the winner."""
     return Series(np.column_stack([raw.values, winners]), raw.starts)
 
 
-def learn_expectations(model: Any, raw: Series, spread: Floats) -> tuple[Floats, Floats, Floats]:
-    """Each unit's forecast and its spread (unit, lead, channel), and the longest stalls."""
+def learn_expectations(model: Any, raw: Series, spread: Floats) -> Expectations:
+    """`spread` is each channel's standard deviation."""
     signal, found = Encoder(model).run(raw)
     leads = np.arange(1, model.horizon + 1) * model.downsample
     counts, means, spreads = unit_moments(
@@ -37,5 +46,9 @@ def learn_expectations(model: Any, raw: Series, spread: Floats) -> tuple[Floats,
     watched = watched_columns(raw, found.winners)
     longest = stalls(*watched, np.empty((2, model.n_features_in_ + 1)), 0).max(axis=0)
     longest[longest == np.diff(raw.starts).max() - 1] = np.inf  # stillness is its normal state
-    tables = means, np.maximum(np.sqrt(variances), floor)
-    return np.ascontiguousarray(tables[0]), np.ascontiguousarray(tables[1]), longest
+    return Expectations(
+        np.ascontiguousarray(means),
+        np.maximum(np.sqrt(variances), floor, order="C"),
+        np.maximum(np.ptp(signal.series.values, axis=0), floor),
+        longest,
+    )

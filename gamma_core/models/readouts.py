@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.exceptions import NotFittedError
 
 from gamma_core.errors import InputError
-from gamma_core.models.anomaly import FAR_OUT, AnomalyScorer, ranked_intervals
+from gamma_core.models.anomaly import FAR_OUT, AnomalyScorer, ranked_intervals, warm_up_rows
 from gamma_core.models.contexts import memory_of
 from gamma_core.models.encoder import Encoded, Encoder
 from gamma_core.models.inputs import Floats, Integers, Series, as_series
@@ -33,6 +33,7 @@ class Readouts(Parameters, TransformerMixin, BaseEstimator):
     metric_: Floats | None
     forecast_mean_: Floats
     forecast_spread_: Floats
+    range_: Floats
     longest_stalls_: Floats
     metadata_: dict[str, Any]
     n_features_in_: int
@@ -81,8 +82,9 @@ class Readouts(Parameters, TransformerMixin, BaseEstimator):
         """Set `threshold_` so that it flags the share `false_alarms` of ordinary, held-out rows."""
         if not 0 <= false_alarms < 1:
             raise InputError(f"false_alarms must be a share in [0, 1), not {false_alarms!r}")
-        scores = self.anomaly_score(X, lengths)
-        scored = scores[scores > 0]  # rows before the memory has filled have no score
+        series = self._series(X, lengths)
+        warm = series.positions() >= warm_up_rows(self) + self.downsample
+        scored = self.anomaly_score(series.values, lengths)[warm]
         self.threshold_ = float(np.quantile(scored, 1 - false_alarms)) if len(scored) else FAR_OUT
         return self
 

@@ -77,11 +77,6 @@ def _measure(folder: Folder, cell: Cell, model: "GammaModel") -> Record:
     return measure(model, dataset, cell.replicate, cell.settings)
 
 
-@lru_cache(maxsize=1)
-def _training_part(path: Path, replicate: int) -> Signal:
-    return _dataset(path).part("train", replicate)
-
-
 @cache
 def _warn_once(text: str) -> None:
     print(f"warning: {text}", file=sys.stderr)

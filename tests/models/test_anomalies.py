@@ -44,7 +44,9 @@ def test_score_follows_its_definition():
     x[200:260, 1] = x[200, 1]
     model = NeuralGas(9, 2, 0.5, 2, horizon=4, downsample=3, detrend=30, random_state=0)
     model.fit(x[:150])
-    surprise = naive.forecast_surprise(naive.trailing_mean(x, 3), *model.forecast(x), 3, 32)
+    level = naive.trailing_mean(x, 3)
+    half_range = np.ptp((level - naive.trailing_mean(x, 30))[:150], axis=0) / 2
+    surprise = naive.forecast_surprise(level, *model.forecast(x), 3, 32, half_range)
     stalls = np.column_stack([naive.stalls(column) for column in (*x.T, model.predict(x))])
     stalled = (3 * stalls / (stalls[:150].max(axis=0) + 12)).max(axis=1)
     assert (stalled > surprise).any()
@@ -75,6 +77,13 @@ def test_a_sensor_frozen_at_its_mean_is_caught_in_noise():
     x[500:540, 1] = 0
     model = NeuralGas(20, epochs=5, random_state=0).fit(train).calibrate(validation)
     assert model.anomalies(x).peak[0] == 539
+
+
+def test_while_the_memory_fills_only_gross_faults_are_flagged(model):
+    starts = [oscillation(20, seed)[seed % 12 :][:8] for seed in range(50)]
+    assert model.anomalies(np.vstack(starts), [8] * 50).empty
+    starts[0][4] += 10
+    assert model.anomalies(starts[0]).peak.tolist() == [4]
 
 
 def test_intervals_end_with_their_sequence(model):

@@ -52,6 +52,7 @@ def test_format_one_opens():
             "scale_": np.array([5.0]),
             "forecast_mean_": np.array([[[10.0]], [[0.0]]]),
             "forecast_spread_": np.ones((2, 1, 1)),
+            "range_": np.array([10.0]),
             "longest_stalls_": np.zeros(2),
         }
     )

@@ -72,12 +72,13 @@ def trailing_mean(x, window):
     return np.array([x[max(0, n + 1 - window) : n + 1].mean(axis=0) for n in range(len(x))])
 
 
-def forecast_surprise(level, mean, spread, stride, warm_up):
+def forecast_surprise(level, mean, spread, stride, warm_up, cold_spread):
     """`mean` and `spread` are each row's forecasts, (time, lead, channel)."""
-    scores = np.zeros(len(level))
+    scores, spread = np.zeros(len(level)), spread.copy()
+    spread[:warm_up] = cold_spread
     for n in range(len(level)):
         origins = [(n - (lead + 1) * stride, lead) for lead in range(mean.shape[1])]
-        errors = [(level[n] - mean[at]) / spread[at] for at in origins if at[0] >= warm_up]
+        errors = [(level[n] - mean[at]) / spread[at] for at in origins if at[0] >= 0]
         scores[n] = np.sqrt(np.mean(np.square(errors))) if errors else 0
     return scores
 
