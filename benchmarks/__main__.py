@@ -1,9 +1,8 @@
 """Run the speed benchmarks, or the named ones, and print a table for each."""
 
 import argparse
-from importlib import import_module
-
-from benchmarks.harness import show
+import subprocess
+import sys
 
 TOPICS = (
     "training",
@@ -22,5 +21,6 @@ parser.add_argument("topics", nargs="*", help=f"any of: {', '.join(TOPICS)}")
 for topic in parser.parse_args().topics or TOPICS:
     if topic not in TOPICS:
         parser.error(f"no benchmark is called {topic!r}")
-    print(f"\n## {topic}\n")
-    show(import_module(f"benchmarks.{topic}").run())
+    print(f"\n## {topic}\n", flush=True)
+    # A process each, since a child inherits its parent's peak memory.
+    subprocess.run([sys.executable, "-m", f"benchmarks.{topic}"], check=True)

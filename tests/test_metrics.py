@@ -5,7 +5,7 @@ from scipy import sparse
 
 from gamma_core import SOM, NeuralGas, datasets, metrics
 from gamma_core.errors import InputError
-from gamma_core.kernels.tables import unit_moments
+from gamma_core.kernels.moments import unit_moments
 from tests.naive import measures as naive
 
 CHAIN = np.array([[0, 1, 0], [1, 0, 1], [0, 1, 0]])

@@ -9,11 +9,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from gamma_core.kernels.hints import keep_rolled
 from gamma_core.kernels.jit import helper, inline, kernel
 from gamma_core.kernels.lessons import Lessons
 from gamma_core.kernels.memory import Memory
 from gamma_core.kernels.schedule import Stage
-from gamma_core.kernels.simd import Vector, address, keep_rolled, load, where
+from gamma_core.kernels.simd import Vector, address, load, where
 from gamma_core.kernels.table import PANEL, aligned, panels_for
 from gamma_core.kernels.training import Net, Update, train_epochs
 

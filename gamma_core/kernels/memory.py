@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from gamma_core.kernels.hints import keep_rolled
 from gamma_core.kernels.jit import inline
-from gamma_core.kernels.simd import Pointer, address, fma, keep_rolled
+from gamma_core.kernels.simd import Pointer, address, fma
 
 
 class Memory(NamedTuple):

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from gamma_core.kernels.hints import keep_rolled
 from gamma_core.kernels.jit import inline
 from gamma_core.kernels.simd import (
     Pointer,
@@ -13,7 +14,6 @@ from gamma_core.kernels.simd import (
     difference,
     fma,
     full_like,
-    keep_rolled,
     lane_numbers,
     least,
     load,

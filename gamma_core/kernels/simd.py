@@ -13,85 +13,12 @@ from typing import Any, TypeAlias
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import intrinsic, lower_builtin, type_callable
+
+from gamma_core.kernels.emitter import INDEX, Emitter, VectorType, operation
 
 Vector: TypeAlias = Any
 Pointer: TypeAlias = Any
-
-
-class VectorType(types.Type):
-    def __init__(self, dtype: Any, lanes: int) -> None:
-        self.dtype, self.lanes = dtype, lanes
-        super().__init__(f"Vector({dtype}, {lanes})")
-
-
-@register_model(VectorType)
-class _VectorModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, vector: VectorType) -> None:
-        lane = manager.lookup(vector.dtype).get_value_type()
-        super().__init__(manager, vector, ir.VectorType(lane, vector.lanes))
-
-
-class Emitter:
-    """What an operation needs to write its LLVM instructions."""
-
-    def __init__(self, context: Any, builder: Any, signature: Any, values: Any) -> None:
-        self.context, self.builder, self.values = context, builder, values
-        self.types, self.result = signature.args, signature.return_type
-
-    def scalar(self, position: int, dtype: Any) -> Any:
-        return self.context.cast(self.builder, self.values[position], self.types[position], dtype)
-
-    def vector(self, position: int, like: VectorType) -> Any:
-        if isinstance(self.types[position], VectorType):
-            return self.values[position]
-        empty = self.context.get_value_type(like)(ir.Undefined)
-        first = self.builder.insert_element(empty, self.scalar(position, like.dtype), _INDEX(0))
-        return self.shuffle(first, first, [0] * like.lanes)
-
-    def shuffle(self, left: Any, right: Any, lanes: list[int]) -> Any:
-        return self.builder.shuffle_vector(left, right, ir.VectorType(_INDEX, len(lanes))(lanes))
-
-    def element(self) -> Any:
-        """The address of element `arguments[1]` of the memory `arguments[0]`."""
-        base = self.values[0]
-        if isinstance(self.types[0], types.Array):
-            if not self.types[0].is_c_contig:
-                raise TypeError(f"flat indices need a C-contiguous array, not {self.types[0]}")
-            base = self.context.make_array(self.types[0])(self.context, self.builder, base).data
-        return self.builder.gep(base, [self.scalar(1, types.intp)], inbounds=True)
-
-    def call(self, name: str, result: Any, *arguments: Any) -> Any:
-        """Call an LLVM intrinsic that is overloaded on its first argument."""
-        kind = arguments[0].type
-        suffix = f"v{kind.count}{kind.element.intrinsic_name}" if hasattr(kind, "count") else ""
-        prototype = ir.FunctionType(result, [argument.type for argument in arguments])
-        full_name = f"llvm.{name}.{suffix or kind.intrinsic_name}"
-        function = cgutils.get_or_insert_function(self.builder.module, prototype, full_name)
-        return self.builder.call(function, arguments)
-
-    def compare(self, symbol: str, left: Any, right: Any, dtype: Any) -> Any:
-        if isinstance(dtype, types.Float):
-            return self.builder.fcmp_ordered(symbol, left, right)
-        compare = self.builder.icmp_signed if dtype.signed else self.builder.icmp_unsigned
-        return compare(symbol, left, right)
-
-    def pick(self, symbol: str, left: Any, right: Any, dtype: Any) -> Any:
-        """`left` where `left symbol right`, else `right`: so a NaN on the left is passed over."""
-        return self.builder.select(self.compare(symbol, left, right, dtype), left, right)
-
-
-_INDEX = ir.IntType(32)
-
-
-def operation(result: Any, arguments: tuple[Any, ...], emit: Callable[[Emitter], Any]) -> Any:
-    """The signature and code generator that `numba.extending.intrinsic` expects."""
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        value = emit(Emitter(context, builder, signature, values))
-        return context.get_dummy_value() if result is types.void else value
-
-    return result(*arguments), generate
 
 
 def _define(function: Any, gives_mask: bool, emit: Callable[[Emitter, Any, Any], Any]) -> None:
@@ -124,20 +51,6 @@ for _name in ("add", "sub", "mul", "and_", "or_", "xor"):
     _define(getattr(operator, _name), False, _arithmetic(_name))
 for _name, _symbol in {"lt": "<", "le": "<=", "eq": "==", "ge": ">=", "gt": ">"}.items():
     _define(getattr(operator, _name), True, _comparison(_symbol))
-
-
-@intrinsic
-def keep_rolled(_: Any) -> Any:
-    """Keep LLVM from unrolling or vectorising the loop that holds this call, which emits nothing.
-
-    For a loop of a few turns, the set-up and the tests for overlap cost more than the loop.
-    """
-
-    def emit(code: Emitter) -> Any:
-        nothing = ir.InlineAsm(ir.FunctionType(ir.VoidType(), []), "", "")
-        code.builder.call(nothing, [], attrs=("convergent", "nounwind", "readnone"))
-
-    return operation(types.void, (), emit)
 
 
 @intrinsic
@@ -243,7 +156,7 @@ def least(_: Any, vector: Any) -> Any:
         while half:
             low, high = (code.shuffle(value, value, [*range(i, i + half)]) for i in (0, half))
             value, half = code.pick("<", low, high, vector.dtype), half // 2
-        return code.builder.extract_element(value, _INDEX(0))
+        return code.builder.extract_element(value, INDEX(0))
 
     return operation(vector.dtype, (vector,), emit)
 

@@ -4,17 +4,16 @@ from typing import Any
 
 from numba.extending import intrinsic
 
+from gamma_core.kernels.emitter import Emitter, operation
 from gamma_core.kernels.jit import helper, inline
 from gamma_core.kernels.search import NO_KEY
 from gamma_core.kernels.simd import (
-    Emitter,
     Pointer,
     Vector,
     lane_numbers,
     load,
     maximum,
     minimum,
-    operation,
     store,
     where,
 )

@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from gamma_core.kernels.hints import keep_rolled
 from gamma_core.kernels.jit import inline
-from gamma_core.kernels.simd import Pointer, Vector, address, difference, fma, keep_rolled
+from gamma_core.kernels.simd import Pointer, Vector, address, difference, fma
 
 PANEL = 32
 _PANEL_BITS = 5

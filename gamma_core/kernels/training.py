@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from gamma_core.kernels.hints import expect, keep_rolled
 from gamma_core.kernels.jit import inline
 from gamma_core.kernels.lessons import Lessons, shuffle
 from gamma_core.kernels.memory import Memory, build_query, build_query_from
@@ -26,7 +27,6 @@ from gamma_core.kernels.simd import (
     Pointer,
     Vector,
     address,
-    keep_rolled,
     lane_numbers,
     least,
     load,
@@ -83,7 +83,7 @@ def train_epochs(
     table, length, components = net.table, len(lessons.samples), net.table.shape[1]
     query, following = address(net.taps, 0), address(net.taps, components)
     start = address(net.taps, 2 * components)
-    visits = address(lessons.visits, 0)
+    visits, last_winners = address(lessons.visits, 0), address(lessons.winners, 0)
     reach, weight_rate, context_rate = 0, np.float32(0), np.float32(0)
     held_until = 0
     for epoch in range(epochs[0], epochs[1]):
@@ -127,7 +127,8 @@ def train_epochs(
                 keys = make_keys(distance, units, net.index_mask)
                 remember(hood, panel, keys)
                 best, units = minimum(keys, best), units + PANEL
-            winner = key_unit(least(best), net.index_mask)
+            winner = expect(key_unit(least(best), net.index_mask), last_winners[row])
+            last_winners[row] = winner
             query, following = following, query
 
 
