@@ -32,7 +32,8 @@ class AnomalyScorer:
     """
 
     def __init__(self, model: Any) -> None:
-        ring, channels = int(model.horizon * model.downsample), model.n_features_in_
+        _, leads, channels = model.forecast_mean_.shape
+        ring = leads * int(model.downsample)
         self._forecaster = Forecaster(
             model.forecast_mean_,
             model.forecast_spread_,

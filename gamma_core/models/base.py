@@ -145,10 +145,9 @@ class GammaModel(Readouts):
             "n_units × horizon × channels": n_units * self.horizon * self.n_features_in_,
             "downsample × horizon × channels": self.downsample * self.horizon * self.n_features_in_,
             "detrend × channels": self.detrend * self.n_features_in_,
-            "rows × (order + 1) × channels": 0
-            if kind == "winner"
-            else rows * components // self.downsample,
         }
+        if kind != "winner":
+            sizes["rows × (order + 1) × channels"] = rows * components // self.downsample
         for name, size in sizes.items():
             if size > MAX_NUMBERS:
                 raise InputError(f"{name} is {size:,}, over the limit of {MAX_NUMBERS:,}")

@@ -53,6 +53,13 @@ def test_score_follows_its_definition():
     assert_allclose(model.anomaly_score(x), np.maximum(surprise, stalled))
 
 
+def test_the_score_keeps_the_horizon_that_was_fitted():
+    x = oscillation(200, 0)
+    model = NeuralGas(4, epochs=1).fit(x)
+    scores = model.anomaly_score(x)
+    assert_allclose(model.set_params(horizon=1).anomaly_score(x), scores)
+
+
 def test_threshold_keeps_its_false_alarm_rate(model):
     assert 0.001 < (model.anomaly_score(oscillation(20_000, 4)) > model.threshold_).mean() < 0.015
 
