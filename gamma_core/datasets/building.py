@@ -4,7 +4,7 @@ import numpy as np
 
 from gamma_core.datasets.dataset import Dataset
 from gamma_core.datasets.generators import SYSTEMS, generate
-from gamma_core.datasets.limits import MIN_ROWS
+from gamma_core.datasets.limits import MAX_OUTLIER, MIN_ROWS
 from gamma_core.datasets.signal import Signal, Step
 from gamma_core.datasets.spec import CLOUD_OPTIONS, DatasetSpec
 from gamma_core.errors import InputError
@@ -22,7 +22,21 @@ def build(spec: DatasetSpec, replicates: int = 1) -> Dataset:
     signal = read(spec.paths, **spec.read_options)
     if len(signal) < MIN_ROWS:
         raise InputError(f"{spec.paths[0]} has {len(signal)} usable rows; the least is {MIN_ROWS}")
+    _refuse_wild_values(signal, spec)
     return Dataset((signal,), spec.temporal)
+
+
+def _refuse_wild_values(signal: Signal, spec: DatasetSpec) -> None:
+    """An instrument's overflow code, such as 9.9e37, would drown every other value."""
+    for name, column in zip(signal.columns, signal.values.T, strict=True):
+        low, high = np.quantile(column, [0.05, 0.95])
+        wildest = float(column[np.abs(column - low).argmax()])
+        if low < high and abs(wildest - low) > MAX_OUTLIER * (high - low):
+            raise InputError(
+                f"{spec.paths[0]}: column {name} holds {wildest!r}, while most of it lies from"
+                f" {low:.3g} to {high:.3g}. If that means no value, pass --missing {wildest!r};"
+                " otherwise rescale the column, as by a logarithm"
+            )
 
 
 def _series(spec: DatasetSpec, name: str, seed: int) -> Signal:

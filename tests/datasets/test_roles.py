@@ -5,6 +5,8 @@ import pandas as pd
 import pytest
 
 from gamma_core.datasets import read
+from gamma_core.datasets.building import build
+from gamma_core.datasets.spec import DatasetSpec
 from gamma_core.errors import InputError
 
 N = 240
@@ -179,3 +181,13 @@ def test_several_files_are_several_series_with_columns_matched_by_name(tmp_path)
         read(paths)
     with pytest.raises(InputError, match="once"):
         read([paths[0], paths[0]])
+
+
+@pytest.mark.parametrize("code", [9.9e37, -3.4028234663852886e38])
+def test_an_overflow_code_is_not_trained_on(tmp_path, code):
+    path = tmp_path / "x.csv"
+    pd.DataFrame({"volts": np.where(RAMP == 100, code, X)}).to_csv(path, index=False)
+    with pytest.raises(InputError, match="column volts holds") as refusal:
+        build(DatasetSpec(path=path))
+    advised = float(str(refusal.value).partition("--missing ")[2].partition(";")[0])
+    assert build(DatasetSpec(path=path, missing=[advised])).signal.lengths.tolist() == [100, 139]
