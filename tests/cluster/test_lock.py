@@ -56,6 +56,9 @@ def test_a_second_run_is_told_and_the_first_goes_on(tmp_path, start):
 def test_the_next_run_waits_for_a_killed_runs_step_to_end(tmp_path, start):
     driver, step = start()
     step.suspend()
+    # The signal reaches each thread in its own time, and one of them is watching the driver.
+    threads = [psutil.Process(thread.id) for thread in step.threads()]
+    until(lambda: all(thread.status() == psutil.STATUS_STOPPED for thread in threads))
     driver.kill()
     driver.wait()
     resumed = threading.Event()
