@@ -10,7 +10,6 @@ from gamma_core.kernels.jit import inline
 from gamma_core.kernels.simd import (
     Pointer,
     Vector,
-    address,
     difference,
     fma,
     full_like,
@@ -81,7 +80,7 @@ def nearest(
 @inline
 def runner_up(distances: Pointer, n_units: int, winner: int) -> int:
     """The second best unit, from the `distances` that `nearest` left; the winner if it is alone."""
-    address(distances, 0)[winner] = np.inf
+    distances[winner] = np.inf
     unit = _lowest(distances, n_units)[0]
     return unit if unit != winner else min(1, n_units - 1)  # every distance overflowed
 

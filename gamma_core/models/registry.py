@@ -9,16 +9,7 @@ import numpy as np
 
 from gamma_core.errors import InputError
 from gamma_core.fingerprint import source_digest
-from gamma_core.models.parameters import CONTEXTS, Parameters
-
-__all__ = [
-    "CONTEXTS",
-    "MODELS",
-    "canonical_params",
-    "model_class",
-    "parameter_names",
-    "training_digest",
-]
+from gamma_core.models.parameters import Parameters
 
 _PACKAGE = "gamma_core.models."
 # Name: the estimator, and the class that declares its parameters.

@@ -67,14 +67,6 @@ class Results:
             raise InputError(f"{self.folder} has {problem}; choose from {', '.join(self.sweeps)}")
         return sweep
 
-    def sibling(self, sweep: str, declared: str) -> str | None:
-        """The name here of the sweep that `sweep`'s own config calls `declared`."""
-        index = read_index(self._layout)
-        related = (name for name in index if index[name].shares_source(index[sweep]))
-        return next(
-            (n for n in related if index[n].declared == declared and n in self.sweeps), None
-        )
-
     def sources(self, sweep: str) -> str:
         """The name of the config, or of the data files, that made a sweep."""
         return str(self.cube(sweep).attrs["source"])

@@ -10,7 +10,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from gamma_core import SOM, NeuralGas
-from gamma_core.models.registry import CONTEXTS, canonical_params
+from gamma_core.models.parameters import CONTEXTS
+from gamma_core.models.registry import canonical_params
 
 KINDS = [SOM, NeuralGas]
 X = np.random.default_rng(0).normal(size=(200, 2)).cumsum(axis=0)
