@@ -1,6 +1,7 @@
 """The vector type as numba and LLVM see it, and the means to define operations on it."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from llvmlite import ir
@@ -9,19 +10,29 @@ from numba.core import cgutils
 from numba.extending import models, register_model
 
 INDEX = ir.IntType(32)
+TILE = 16
 
 
 class VectorType(types.Type):
+    """A whole number of tiles, kept apart: LLVM would handle 48 lanes one at a time."""
+
     def __init__(self, dtype: Any, lanes: int) -> None:
-        self.dtype, self.lanes = dtype, lanes
+        if lanes % TILE:
+            raise TypeError(f"a vector has a multiple of {TILE} lanes, not {lanes}")
+        self.dtype, self.lanes, self.tiles = dtype, lanes, lanes // TILE
         super().__init__(f"Vector({dtype}, {lanes})")
 
 
 @register_model(VectorType)
 class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, vector: VectorType) -> None:
-        lane = manager.lookup(vector.dtype).get_value_type()
-        super().__init__(manager, vector, ir.VectorType(lane, vector.lanes))
+        tile = ir.VectorType(manager.lookup(vector.dtype).get_value_type(), TILE)
+        super().__init__(manager, vector, ir.ArrayType(tile, vector.tiles))
+
+
+def lane_count(lanes: Any) -> int:
+    """Of a vector's type, or from the type of a constant."""
+    return int(lanes.lanes if isinstance(lanes, VectorType) else lanes.literal_value)
 
 
 class Emitter:
@@ -34,43 +45,54 @@ class Emitter:
     def scalar(self, position: int, dtype: Any) -> Any:
         return self.context.cast(self.builder, self.values[position], self.types[position], dtype)
 
-    def vector(self, position: int, like: VectorType) -> Any:
+    def tiles(self, position: int, like: Any = None) -> list[Any]:
+        """An argument's tiles, repeated to fill `like`. If both are scalars, it is one "tile"."""
         if isinstance(self.types[position], VectorType):
-            return self.values[position]
-        empty = self.context.get_value_type(like)(ir.Undefined)
+            tiles = list(cgutils.unpack_tuple(self.builder, self.values[position]))
+            return tiles * like.tiles if isinstance(like, VectorType) and len(tiles) == 1 else tiles
+        if not isinstance(like, VectorType):
+            return [self.scalar(position, like)]
+        empty = self.context.get_value_type(like).element(ir.Undefined)
         first = self.builder.insert_element(empty, self.scalar(position, like.dtype), INDEX(0))
-        return self.shuffle(first, first, [0] * like.lanes)
+        return [self.shuffle(first, first, [0] * TILE)] * like.tiles
+
+    def joined(self, tiles: list[Any]) -> Any:
+        """The result that `tiles` make up."""
+        is_vector = isinstance(self.result, VectorType)
+        return cgutils.pack_array(self.builder, tiles) if is_vector else tiles[0]
+
+    def lanewise(self, emit: Callable[..., Any], like: Any) -> Any:
+        """Apply `emit` to all arguments, tile by tile."""
+        arguments = (self.tiles(position, like) for position in range(len(self.values)))
+        return self.joined([emit(*tiles) for tiles in zip(*arguments, strict=True)])
 
     def shuffle(self, left: Any, right: Any, lanes: list[int]) -> Any:
         return self.builder.shuffle_vector(left, right, ir.VectorType(INDEX, len(lanes))(lanes))
 
-    def element(self) -> Any:
-        """The address of element `arguments[1]` of the memory `arguments[0]`."""
-        base = self.values[0]
-        if isinstance(self.types[0], types.Array):
-            if not self.types[0].is_c_contig:
-                raise TypeError(f"flat indices need a C-contiguous array, not {self.types[0]}")
-            base = self.context.make_array(self.types[0])(self.context, self.builder, base).data
-        return self.builder.gep(base, [self.scalar(1, types.intp)], inbounds=True)
+    def halves(self, value: Any) -> list[Any]:
+        half = value.type.count // 2
+        return [self.shuffle(value, value, [*range(i, i + half)]) for i in (0, half)]
 
     def call(self, name: str, result: Any, *arguments: Any) -> Any:
-        """Call an LLVM intrinsic that is overloaded on its first argument."""
-        kind = arguments[0].type
+        """Call an LLVM intrinsic, named after its result's type or else its first argument's."""
+        kind = arguments[0].type if isinstance(result, ir.VoidType) else result
         suffix = f"v{kind.count}{kind.element.intrinsic_name}" if hasattr(kind, "count") else ""
         prototype = ir.FunctionType(result, [argument.type for argument in arguments])
         full_name = f"llvm.{name}.{suffix or kind.intrinsic_name}"
         function = cgutils.get_or_insert_function(self.builder.module, prototype, full_name)
         return self.builder.call(function, arguments)
 
-    def compare(self, symbol: str, left: Any, right: Any, dtype: Any) -> Any:
+    def compare(self, symbol: str, left: Any, right: Any) -> Any:
+        """Of two tiles with the lanes of the first argument."""
+        dtype = self.types[0].dtype
         if isinstance(dtype, types.Float):
             return self.builder.fcmp_ordered(symbol, left, right)
         compare = self.builder.icmp_signed if dtype.signed else self.builder.icmp_unsigned
         return compare(symbol, left, right)
 
-    def pick(self, symbol: str, left: Any, right: Any, dtype: Any) -> Any:
+    def pick(self, symbol: str, left: Any, right: Any) -> Any:
         """`left` where `left symbol right`, else `right`: so a NaN on the left is passed over."""
-        return self.builder.select(self.compare(symbol, left, right, dtype), left, right)
+        return self.builder.select(self.compare(symbol, left, right), left, right)
 
 
 def operation(result: Any, arguments: tuple[Any, ...], emit: Callable[[Emitter], Any]) -> Any:
@@ -81,3 +103,8 @@ def operation(result: Any, arguments: tuple[Any, ...], emit: Callable[[Emitter],
         return context.get_dummy_value() if result is types.void else value
 
     return result(*arguments), generate
+
+
+def lanewise(like: Any, arguments: tuple[Any, ...], emit: Callable[..., Any]) -> Any:
+    """An operation that gives the type `like`, by `emit(code, *tiles)` on each tile."""
+    return operation(like, arguments, lambda code: code.lanewise(partial(emit, code), like))

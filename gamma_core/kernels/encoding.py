@@ -5,12 +5,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from gamma_core.kernels.access import address
+from gamma_core.kernels.emitter import TILE
 from gamma_core.kernels.jit import kernel
 from gamma_core.kernels.linear import project
 from gamma_core.kernels.memory import Memory, build_query
 from gamma_core.kernels.search import nearest, runner_up
-from gamma_core.kernels.simd import address
-from gamma_core.kernels.table import PANEL, read_unit
+from gamma_core.kernels.table import read_unit
 
 Floats = NDArray[np.float64]
 
@@ -47,7 +48,7 @@ def encode(
     """
     channels, (phases, components) = x.shape[1], carried.shape
     sample, query = np.empty(channels), np.empty(components)
-    features, distances = np.empty(book.metric.shape[1]), np.empty(len(book.table) * PANEL)
+    features, distances = np.empty(book.metric.shape[1]), np.empty(len(book.table) * TILE)
     point = address(features if len(book.metric) else query, 0)
     for sequence in range(len(starts) - 1):
         phase = seen % phases
@@ -56,7 +57,7 @@ def encode(
             for c in range(channels):
                 sample[c] = (row[c] - book.origin[c]) / book.scale[c]
             before = previous if seen >= phases else address(book.start, 0)
-            build_query(book.memory, address(sample, 0), before, address(query, 0))
+            build_query(book.memory, (sample, 0), before, address(query, 0))
             if len(book.metric):
                 project(address(query, 0), book.metric, point)
             if book.n_units:

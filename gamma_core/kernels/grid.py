@@ -9,16 +9,17 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from gamma_core.kernels.access import address, load
+from gamma_core.kernels.emitter import TILE
 from gamma_core.kernels.hints import keep_rolled
 from gamma_core.kernels.jit import helper, inline, kernel
-from gamma_core.kernels.lessons import Lessons
-from gamma_core.kernels.memory import Memory
-from gamma_core.kernels.schedule import Stage
-from gamma_core.kernels.simd import Vector, address, load, where
-from gamma_core.kernels.table import PANEL, aligned, panels_for
-from gamma_core.kernels.training import Net, Update, train_epochs
+from gamma_core.kernels.moving import Update, nudge
+from gamma_core.kernels.net import BLOCK, Net
+from gamma_core.kernels.simd import Vector, where
+from gamma_core.kernels.table import aligned
+from gamma_core.kernels.training import Course, choose_expecting, train_epochs
 
-_WORTH_SKIPPING = 600  # numbers left unmoved that pay for the mispredicted branches
+_WORTH_SKIPPING = 200  # numbers left unmoved that pay for the mispredicted branches
 
 
 class Grid(NamedTuple):
@@ -29,13 +30,14 @@ class Grid(NamedTuple):
     right: NDArray[np.float32]  # h for units in the winner's column or beyond
     left: NDArray[np.float32]  # h for the others
     reach: NDArray[np.int64]  # the grid distance from which the tables are zero
+    ranks: bool = False
 
 
 def make_grid(rows: int, columns: int) -> Grid:
     n_units = rows * columns
-    column = aligned((n_units + PANEL,), np.int32, 0)
+    column = aligned((n_units + TILE,), np.int32, 0)
     column[:n_units] = np.arange(n_units) % columns
-    right, left = np.zeros((2, 2 * n_units + PANEL), np.float32)
+    right, left = np.zeros((2, 2 * n_units + TILE), np.float32)
     return Grid(rows, columns, column, n_units, right, left, np.zeros(1, np.int64))
 
 
@@ -53,27 +55,29 @@ def _resize(grid: Grid, net: Net, reach: int) -> None:
 
 
 @inline
-def _remember(grid: Grid, panel: int, keys: Vector) -> None:
+def _gather(grid: Grid, net: Net, update: Update, reach: int) -> tuple[int, int]:
+    if reach == 1:
+        nudge(net.table, update, update.winner, np.float32(1))
+        return 0, 0
+    span = (reach - 1) * grid.columns
+    if (net.n_units - 2 * span - BLOCK // 2) * net.table.shape[1] < _WORTH_SKIPPING:
+        return 0, net.n_units
+    low, high = (update.winner - span) & -TILE, (update.winner + span + TILE) & -TILE
+    return max(low, 0), min(high, net.n_units)
+
+
+@inline
+def _pull(grid: Grid, update: Update, first: int, lanes: Vector) -> Vector:
+    at = grid.centre + first - update.winner
+    beyond = load(grid.column, first, lanes) >= address(grid.column, update.winner)[0]
+    return where(beyond, load(grid.right, at, lanes), load(grid.left, at, lanes))
+
+
+@inline
+def _remember(grid: Grid, first: int, keys: Vector) -> None:
     """A grid needs only the winner."""
 
 
-@inline
-def _gather(grid: Grid, net: Net, update: Update, winner: int, reach: int) -> tuple[int, int]:
-    span = (reach - 1) * grid.columns
-    if (net.n_units - 2 * span - PANEL // 2) * net.table.shape[1] < _WORTH_SKIPPING:
-        return 0, len(net.table)
-    return panels_for(winner - span + 1) - 1, panels_for(winner + span + 1)
-
-
-@inline
-def _pull(grid: Grid, winner: int, panel: int) -> Vector:
-    at = grid.centre + panel * PANEL - winner
-    beyond = load(grid.column, panel * PANEL, PANEL) >= address(grid.column, winner)[0]
-    return where(beyond, load(grid.right, at, PANEL), load(grid.left, at, PANEL))
-
-
 @kernel
-def train_som(
-    net: Net, memory: Memory, lessons: Lessons, stage: Stage, epochs: tuple[int, int], grid: Grid
-) -> None:
-    train_epochs(net, memory, lessons, stage, epochs, grid, _resize, _remember, _gather, _pull)
+def train_som(course: Course, grid: Grid) -> None:
+    train_epochs(course, grid, choose_expecting, _resize, _gather, _pull, _remember)

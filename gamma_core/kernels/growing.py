@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from gamma_core.kernels.access import address
+from gamma_core.kernels.emitter import TILE
 from gamma_core.kernels.jit import inline, kernel
 from gamma_core.kernels.lessons import Lessons, shuffle
 from gamma_core.kernels.memory import Memory, build_query
 from gamma_core.kernels.search import nearest, runner_up
-from gamma_core.kernels.simd import address
-from gamma_core.kernels.table import PANEL, move_unit, read_unit
+from gamma_core.kernels.table import move_unit, read_unit
 
 _END = -1
 
@@ -53,7 +54,7 @@ def adapt(
 ) -> int:
     """Move each sample's winner and its neighbours. Returns the number of edges ever made."""
     n_units, components = len(edges.first), table.shape[1]
-    taps, distances = np.empty(2 * components, np.float32), np.empty(len(table) * PANEL, np.float32)
+    taps, distances = np.empty(2 * components, np.float32), np.empty(len(table) * TILE, np.float32)
     query, previous = address(taps, 0), address(taps, components)
     for unit in range(n_units):
         edges.first[unit] = _END
@@ -66,7 +67,7 @@ def adapt(
         if lessons.opens[n]:
             for c in range(components):
                 previous[c] = 0
-        build_query(memory, address(lessons.samples, n * memory.channels), previous, query)
+        build_query(memory, (lessons.samples, n * memory.channels), previous, query)
         winner, error = nearest(table, n_units, query, address(distances, 0))
         out.winners[n], out.errors[n] = winner, error
         if len(out.runners_up):

@@ -38,3 +38,14 @@ def expect(_: Any, actual: Any, guess: Any) -> Any:
         return builder.load(result)
 
     return operation(actual, (actual, guess), emit)
+
+
+@intrinsic
+def rarely(_: Any, condition: Any) -> Any:
+    """The condition, with word to LLVM that it should save its registers for the other branch."""
+
+    def emit(code: Emitter) -> Any:
+        truth = code.scalar(0, types.boolean)
+        return code.call("expect", truth.type, truth, cgutils.false_bit)
+
+    return operation(types.boolean, (condition,), emit)

@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gamma_core.kernels.access import Pointer, address, load
 from gamma_core.kernels.jit import inline, kernel
 from gamma_core.kernels.pairs import WORD
-from gamma_core.kernels.simd import Pointer, address, load, mask_bits, trailing_zeros
+from gamma_core.kernels.simd import mask_bits, trailing_zeros
 
 DIAGONAL, VERTICAL, HORIZONTAL = range(3)
 _WORDS_AT_ONCE = 32

@@ -4,20 +4,24 @@ Kernels hold tap k multiplied by √α_k, so that the paper's weighted distance 
 one. `Memory` carries those gains, and the context's coefficients in that space.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from gamma_core.kernels.access import Pointer, address, element
+from gamma_core.kernels.bundle import side_by_side
 from gamma_core.kernels.hints import keep_rolled
 from gamma_core.kernels.jit import inline
-from gamma_core.kernels.simd import Pointer, address, fma
+from gamma_core.kernels.simd import fma
+
+Sample = tuple[NDArray[Any], Any]  # an array, and the flat index of its first channel there
 
 
 class Memory(NamedTuple):
     channels: int
-    beta: Any
+    beta: NDArray[Any]  # holds one number
     gain: NDArray[Any]  # √α of each component
     carry: NDArray[Any]  # (1 − β) √(α_k / α_{k−1}) of each component
 
@@ -35,42 +39,48 @@ def falling_weights(order: int) -> NDArray[np.float64]:
 
 def make_memory(
     alpha: NDArray[np.float64],
-    beta: float,
+    betas: Sequence[float],
     channels: int,
     dtype: type[np.floating[Any]] = np.float32,
 ) -> Memory:
-    gain = np.repeat(np.sqrt(alpha), channels)
-    carry = np.zeros_like(gain)
-    carry[channels:] = (1 - beta) * gain[channels:] / gain[:-channels]
-    return Memory(channels, dtype(beta), gain.astype(dtype), carry.astype(dtype))
+    """`betas` has a β for each fit."""
+    gain, beta = np.repeat(np.sqrt(alpha), channels), np.array(betas, float)[:, None]
+    carry = np.zeros((len(beta), len(gain)), dtype)
+    carry[:, channels:] = (1 - beta) * gain[channels:] / gain[:-channels]
+    return Memory(
+        channels, side_by_side([*beta.astype(dtype)]), gain.astype(dtype), side_by_side([*carry])
+    )
 
 
 @inline
 def build_query_from(
-    memory: Memory, sample: Pointer, previous: Any, read: Callable[..., float], query: Pointer
+    memory: Memory,
+    sample: Sample,
+    winner: Any,
+    read: Callable[..., float],
+    taps: Pointer,
+    query: Pointer,
 ) -> None:
     """C_0 = x and C_k = β c_k + (1 − β) c_{k−1}, where c is the previous winner.
 
-    `read(previous, component, is_weight)` gives c, so that training can work it out on the way.
+    `read(winner, component, is_weight)` gives c for `taps`, so that training can work it out here.
     """
-    carry = address(memory.carry, 0)
-    for c in range(memory.channels):
+    beta, carry = address(memory.beta, 0)[0], address(memory.carry, 0)
+    channels, gain = memory.channels, memory.gain[0]
+    for c in range(channels):
         keep_rolled()
-        query[c] = memory.gain[0] * sample[c]
-    if len(memory.carry) > memory.channels:
-        for channel in range(memory.channels):
-            lower, c = read(previous, channel, True), channel + memory.channels
-            while c < len(memory.carry):
-                keep_rolled()
-                tap = read(previous, c, False)
-                query[c] = fma(memory.beta, tap, carry[c] * lower)
-                lower, c = tap, c + memory.channels
+        taps[c] = read(winner, c, True)
+        query[c] = element(sample[0], sample[1] + c) * gain
+    for c in range(channels, len(memory.carry)):
+        keep_rolled()
+        tap = taps[c] = read(winner, c, False)
+        query[c] = fma(beta, tap, carry[c] * taps[c - channels])
 
 
 @inline
-def build_query(memory: Memory, sample: Pointer, previous: Pointer, query: Pointer) -> None:
+def build_query(memory: Memory, sample: Sample, previous: Pointer, query: Pointer) -> None:
     """The same, from the previous winner's taps as they stand."""
-    build_query_from(memory, sample, previous, _stored, query)
+    build_query_from(memory, sample, previous, _stored, previous, query)
 
 
 @inline

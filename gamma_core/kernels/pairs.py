@@ -5,17 +5,9 @@ A float32 screen settles nearly every pair, and float64 settles those that it le
 
 import numpy as np
 
+from gamma_core.kernels.access import address, load
 from gamma_core.kernels.jit import inline, kernel
-from gamma_core.kernels.simd import (
-    address,
-    difference,
-    fma,
-    load,
-    mask_bits,
-    popcount,
-    splat,
-    trailing_zeros,
-)
+from gamma_core.kernels.simd import difference, fma, mask_bits, popcount, splat, trailing_zeros
 
 WORD = 64
 ROWS_AT_ONCE = 32

@@ -7,10 +7,11 @@ distances are within rounding error of each other is left to the exact search.
 import numpy as np
 from numpy.typing import NDArray
 
+from gamma_core.kernels.access import Pointer, address, load, store
 from gamma_core.kernels.hints import keep_rolled
 from gamma_core.kernels.jit import inline, kernel
 from gamma_core.kernels.search import NO_KEY, add_squared_gap, key_distance, key_unit, make_keys
-from gamma_core.kernels.simd import Pointer, Vector, address, load, maximum, minimum, splat, store
+from gamma_core.kernels.simd import Vector, maximum, minimum, splat
 
 IN_DOUBT = -1
 UNITS_AT_ONCE = 4

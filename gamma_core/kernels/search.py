@@ -5,30 +5,32 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from gamma_core.kernels.access import Pointer, load, load_apart, store
+from gamma_core.kernels.emitter import TILE
 from gamma_core.kernels.hints import keep_rolled
 from gamma_core.kernels.jit import inline
 from gamma_core.kernels.simd import (
-    Pointer,
     Vector,
     difference,
     fma,
     full_like,
     lane_numbers,
     least,
-    load,
+    least_tile,
+    mask_bits,
     minimum,
     reinterpret,
-    store,
+    splat,
     where,
 )
-from gamma_core.kernels.table import PANEL, panel_of, panels_for
+from gamma_core.kernels.table import PAIR, unit_of
 
 NO_KEY = np.uint32(0xFFFFFFFF)
 
 
 def index_mask_for(n_units: int) -> np.uint32:
     """The bits of a key that hold the unit, the padding's included."""
-    return np.uint32(2 ** max(n_units - 1, PANEL - 1).bit_length() - 1)
+    return np.uint32(2 ** max(n_units - 1, PAIR - 1).bit_length() - 1)
 
 
 @inline
@@ -58,12 +60,36 @@ def add_squared_gap(distance: Vector, target: float, values: Vector) -> Vector:
 
 
 @inline
-def panel_distances(table: NDArray[Any], panel: int, query: Pointer) -> Vector:
-    values = panel_of(table, panel)
-    distance = full_like(load(values, 0, PANEL), 0)
-    for c in range(table.shape[1]):
+def _add_components(
+    distance: Vector, table: NDArray[Any], first: int, query: Pointer, begin: int, end: int
+) -> Vector:
+    values = unit_of(table, first)
+    for c in range(begin, end):
         keep_rolled()
-        distance = add_squared_gap(distance, query[c], load(values, c * PANEL, PANEL))
+        value = load_apart(values, c * TILE, distance, table.shape[1])
+        distance = add_squared_gap(distance, query[c], value)
+    return distance
+
+
+@inline
+def distances_from(table: NDArray[Any], first: int, lanes: Vector, query: Pointer) -> Vector:
+    """To the table's lanes from `first` on, which starts a tile: as many as `lanes` has."""
+    zeros = full_like(load(table, 0, lanes), 0)
+    return _add_components(zeros, table, first, query, 0, table.shape[1])
+
+
+@inline
+def distances_unless_beaten(
+    table: NDArray[np.float32], first: int, lanes: Vector, query: Pointer, bound: np.uint32
+) -> Vector:
+    """The same, but the sums stop once all of them are past the key `bound`."""
+    distance, components = splat(np.float32(0), lanes), table.shape[1]
+    begin, share = 0, max(6, components // 16)
+    while begin < components:
+        end = min(begin + share, components)
+        distance, begin = _add_components(distance, table, first, query, begin, end), end
+        if not mask_bits(least_tile(reinterpret(distance, np.uint32)) <= bound):
+            break
     return distance
 
 
@@ -71,9 +97,9 @@ def panel_distances(table: NDArray[Any], panel: int, query: Pointer) -> Vector:
 def nearest(
     table: NDArray[Any], n_units: int, query: Pointer, distances: Pointer
 ) -> tuple[int, float]:
-    """The winner, lowest index on ties, and its d. Fills `distances`, padded to whole panels."""
-    for panel in range(panels_for(n_units)):
-        store(distances, panel * PANEL, panel_distances(table, panel, query))
+    """The winner, lowest index on ties, and its d. Fills `distances`, up to a whole `PAIR`."""
+    for first in range(0, n_units, PAIR):
+        store(distances, first, distances_from(table, first, splat(0, PAIR), query))
     return _lowest(distances, n_units)
 
 
@@ -88,12 +114,12 @@ def runner_up(distances: Pointer, n_units: int, winner: int) -> int:
 @inline
 def _lowest(distances: Pointer, n_units: int) -> tuple[int, float]:
     # Unit numbers ride in float lanes, which hold them exactly up to 2²⁴.
-    units = lane_numbers(load(distances, 0, PANEL))
+    units = lane_numbers(load(distances, 0, PAIR))
     best, best_units = full_like(units, np.inf), units
-    for panel in range(panels_for(n_units)):
-        distance = load(distances, panel * PANEL, PANEL)
+    for first in range(0, n_units, PAIR):
+        distance = load(distances, first, PAIR)
         best_units = where(distance < best, units, best_units)
         best = minimum(distance, best)
-        units = units + PANEL
+        units = units + PAIR
     lowest = least(best)
     return int(least(where(best == lowest, best_units, np.inf))), lowest

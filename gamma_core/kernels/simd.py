@@ -1,13 +1,13 @@
 """A vector type for numba, made of generic LLVM operations.
 
-LLVM maps a vector of any length onto the registers that the CPU has, and every operation here is
-exact or correctly rounded lane by lane, so all CPUs compute the same bits. Vectors support
-`+ - * & | ^` and comparisons; a scalar on the right is converted to the vector's type and repeated.
-Memory operations take a C-contiguous array or a pointer, and a flat index that nothing checks.
+LLVM maps a vector onto the registers that the CPU has, and every operation here is exact or
+correctly rounded lane by lane, so all CPUs compute the same bits. Vectors support `+ - * & | ^`
+and comparisons; a scalar or a single tile on the right is repeated, in the vector's type.
 """
 
 import operator
 from collections.abc import Callable
+from functools import partial, reduce
 from typing import Any, TypeAlias
 
 from llvmlite import ir
@@ -15,10 +15,17 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, type_callable
 
-from gamma_core.kernels.emitter import INDEX, Emitter, VectorType, operation
+from gamma_core.kernels.emitter import (
+    INDEX,
+    TILE,
+    Emitter,
+    VectorType,
+    lane_count,
+    lanewise,
+    operation,
+)
 
 Vector: TypeAlias = Any
-Pointer: TypeAlias = Any
 
 
 def _define(function: Any, gives_mask: bool, emit: Callable[[Emitter, Any, Any], Any]) -> None:
@@ -29,7 +36,7 @@ def _define(function: Any, gives_mask: bool, emit: Callable[[Emitter, Any, Any],
 
     def generate(*state: Any) -> Any:
         code = Emitter(*state)
-        return emit(code, code.values[0], code.vector(1, code.types[0]))
+        return code.lanewise(partial(emit, code), code.types[0])
 
     type_callable(function)(lambda context: result)
     lower_builtin(function, VectorType, types.Any)(generate)
@@ -44,7 +51,11 @@ def _arithmetic(name: str) -> Callable[[Emitter, Any, Any], Any]:
 
 
 def _comparison(symbol: str) -> Callable[[Emitter, Any, Any], Any]:
-    return lambda code, left, right: code.compare(symbol, left, right, code.types[0].dtype)
+    return lambda code, left, right: code.compare(symbol, left, right)
+
+
+def _call(name: str, code: Emitter, *tiles: Any) -> Any:
+    return code.call(name, tiles[0].type, *tiles)
 
 
 for _name in ("add", "sub", "mul", "and_", "or_", "xor"):
@@ -53,109 +64,75 @@ for _name, _symbol in {"lt": "<", "le": "<=", "eq": "==", "ge": ">=", "gt": ">"}
     _define(getattr(operator, _name), True, _comparison(_symbol))
 
 
-@intrinsic
-def difference(_: Any, target: Any, value: Any) -> Any:
-    """`target - value` in the type of `value`, for vectors or scalars."""
-
-    def emit(code: Emitter) -> Any:
-        read = code.vector if isinstance(value, VectorType) else code.scalar
-        return code.builder.fsub(read(0, value), code.values[1])
-
-    return operation(value, (target, value), emit)
-
-
-@intrinsic
-def address(_: Any, memory: Any, index: Any) -> Any:
-    """A pointer to an element. Indexing it costs no test for negative indices."""
-    return operation(types.CPointer(memory.dtype), (memory, index), Emitter.element)
-
-
-@intrinsic(prefer_literal=True)
-def load(_: Any, memory: Any, index: Any, lanes: Any) -> Any:
-    """`lanes` consecutive elements; `lanes` is a constant."""
-
-    def emit(code: Emitter) -> Any:
-        kind = code.context.get_value_type(code.result).as_pointer()
-        return code.builder.load(code.builder.bitcast(code.element(), kind), align=1)
-
-    return operation(VectorType(memory.dtype, lanes.literal_value), (memory, index, lanes), emit)
-
-
-@intrinsic
-def store(_: Any, memory: Any, index: Any, vector: Any) -> Any:
-    def emit(code: Emitter) -> Any:
-        target = code.builder.bitcast(code.element(), code.values[2].type.as_pointer())
-        code.builder.store(code.values[2], target, align=1)
-
-    return operation(types.void, (memory, index, vector), emit)
-
-
 @intrinsic(prefer_literal=True)
 def splat(_: Any, value: Any, lanes: Any) -> Any:
-    """`value` in each of a constant number of lanes."""
-    result = VectorType(types.unliteral(value), lanes.literal_value)
-    return operation(result, (value, lanes), lambda code: code.vector(0, result))
+    """`value` in each lane; `lanes` is a constant, or a vector with as many."""
+    result = VectorType(types.unliteral(value), lane_count(lanes))
+    return operation(result, (value, lanes), lambda code: code.joined(code.tiles(0, result)))
 
 
 @intrinsic
 def full_like(_: Any, vector: Any, value: Any) -> Any:
-    return operation(vector, (vector, value), lambda code: code.vector(1, vector))
+    return lanewise(vector, (vector, value), lambda code, _, tile: tile)
 
 
 @intrinsic
 def lane_numbers(_: Any, vector: Any) -> Any:
     """0, 1, 2, … in a vector of the same type."""
-    numbers = list(range(vector.lanes))
-    return operation(vector, (vector,), lambda code: code.values[0].type(numbers))
+
+    def emit(code: Emitter) -> Any:
+        tile = code.values[0].type.element
+        return code.joined([tile([*range(i, i + TILE)]) for i in range(0, vector.lanes, TILE)])
+
+    return operation(vector, (vector,), emit)
+
+
+@intrinsic
+def difference(_: Any, target: Any, value: Any) -> Any:
+    """`target - value` in the type of `value`, for vectors or scalars."""
+    return lanewise(value, (target, value), lambda code, *tiles: code.builder.fsub(*tiles))
 
 
 @intrinsic
 def fma(_: Any, left: Any, right: Any, addend: Any) -> Any:
     """`left * right + addend` in one rounding, for vectors or scalars, in the addend's type."""
-
-    def emit(code: Emitter) -> Any:
-        read = code.vector if isinstance(addend, VectorType) else code.scalar
-        return code.call("fma", code.values[2].type, *(read(i, addend) for i in range(3)))
-
-    return operation(addend, (left, right, addend), emit)
+    return lanewise(addend, (left, right, addend), partial(_call, "fma"))
 
 
 @intrinsic
 def where(_: Any, mask: Any, chosen: Any, other: Any) -> Any:
     """Lanes of the vector `chosen` where `mask` holds, else `other`."""
-
-    def emit(code: Emitter) -> Any:
-        return code.builder.select(code.values[0], code.values[1], code.vector(2, chosen))
-
-    return operation(chosen, (mask, chosen, other), emit)
-
-
-def _extreme(symbol: str, left: Any, right: Any) -> Any:
-    def emit(code: Emitter) -> Any:
-        return code.pick(symbol, code.values[0], code.vector(1, left), left.dtype)
-
-    return operation(left, (left, right), emit)
+    return lanewise(chosen, (mask, chosen, other), lambda code, *tiles: code.builder.select(*tiles))
 
 
 @intrinsic
 def minimum(_: Any, left: Any, right: Any) -> Any:
-    return _extreme("<", left, right)
+    return lanewise(left, (left, right), lambda code, *tiles: code.pick("<", *tiles))
 
 
 @intrinsic
 def maximum(_: Any, left: Any, right: Any) -> Any:
-    return _extreme(">", left, right)
+    return lanewise(left, (left, right), lambda code, *tiles: code.pick(">", *tiles))
+
+
+@intrinsic
+def least_tile(_: Any, vector: Any) -> Any:
+    """The lane-wise minimum of the vector's tiles."""
+
+    def emit(code: Emitter) -> Any:
+        return code.joined([reduce(partial(code.pick, "<"), code.tiles(0))])
+
+    return operation(VectorType(vector.dtype, TILE), (vector,), emit)
 
 
 @intrinsic
 def least(_: Any, vector: Any) -> Any:
-    """The smallest lane, of a power-of-two number that holds no NaN."""
+    """The smallest lane, of a vector that holds no NaN."""
 
     def emit(code: Emitter) -> Any:
-        value, half = code.values[0], vector.lanes // 2
-        while half:
-            low, high = (code.shuffle(value, value, [*range(i, i + half)]) for i in (0, half))
-            value, half = code.pick("<", low, high, vector.dtype), half // 2
+        value = reduce(partial(code.pick, "<"), code.tiles(0))
+        while value.type.count > 1:
+            value = code.pick("<", *code.halves(value))
         return code.builder.extract_element(value, INDEX(0))
 
     return operation(vector.dtype, (vector,), emit)
@@ -167,7 +144,9 @@ def reinterpret(_: Any, value: Any, dtype: Any) -> Any:
     result = VectorType(dtype.dtype, value.lanes) if isinstance(value, VectorType) else dtype.dtype
 
     def emit(code: Emitter) -> Any:
-        return code.builder.bitcast(code.values[0], code.context.get_value_type(result))
+        kind = code.context.get_value_type(result)
+        tile = getattr(kind, "element", kind)
+        return code.joined([code.builder.bitcast(bits, tile) for bits in code.tiles(0, value)])
 
     return operation(result, (value, dtype), emit)
 
@@ -177,8 +156,12 @@ def mask_bits(_: Any, mask: Any) -> Any:
     """A comparison of up to 64 lanes as an unsigned integer, lane 0 in the lowest bit."""
 
     def emit(code: Emitter) -> Any:
-        bits = code.builder.bitcast(code.values[0], ir.IntType(mask.lanes))
-        return code.builder.zext(bits, ir.IntType(64))
+        builder, word = code.builder, ir.IntType(64)
+        bits = word(0)
+        for i, tile in enumerate(code.tiles(0)):
+            part = builder.zext(builder.bitcast(tile, ir.IntType(TILE)), word)
+            bits = builder.or_(bits, builder.shl(part, word(i * TILE)))
+        return bits
 
     return operation(types.uint64, (mask,), emit)
 
@@ -202,11 +185,6 @@ def trailing_zeros(_: Any, bits: Any) -> Any:
 
 
 @intrinsic
-def compress(_: Any, vector: Any, mask: Any, filler: Any) -> Any:
+def compress(_: Any, tile: Any, mask: Any, filler: Any) -> Any:
     """The chosen lanes first, then `filler`. Integer lanes only: floats abort LLVM on AVX2."""
-
-    def emit(code: Emitter) -> Any:
-        arguments = code.values[0], code.values[1], code.vector(2, vector)
-        return code.call("experimental.vector.compress", code.values[0].type, *arguments)
-
-    return operation(vector, (vector, mask, filler), emit)
+    return lanewise(tile, (tile, mask, filler), partial(_call, "experimental.vector.compress"))

@@ -1,4 +1,4 @@
-"""The units as the kernels store them: `table[panel, component, lane]`, 32 units to a panel.
+"""The units as the kernels store them: `table[tile, component, lane]`, 16 units to a tile.
 
 A component is one channel of one tap, tap by tap. Lanes without a unit hold NaN, which never wins
 a search and which no update can change.
@@ -8,33 +8,34 @@ import math
 from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
+from gamma_core.kernels.access import Pointer, address
+from gamma_core.kernels.emitter import TILE
 from gamma_core.kernels.hints import keep_rolled
 from gamma_core.kernels.jit import inline
-from gamma_core.kernels.simd import Pointer, Vector, address, difference, fma
+from gamma_core.kernels.simd import Vector, difference, fma
 
-PANEL = 32
-_PANEL_BITS = 5
+PAIR = 2 * TILE  # a table has room for a multiple of this many units
 _CACHE_LINE = 64
 
 
-def aligned(shape: tuple[int, ...], dtype: DTypeLike, fill: float) -> NDArray[Any]:
+def aligned(shape: tuple[int, ...], dtype: DTypeLike, fill: ArrayLike) -> NDArray[Any]:
     """A filled array that starts on a cache line."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
     raw = np.empty(size + _CACHE_LINE, np.uint8)
     skip = -raw.ctypes.data % _CACHE_LINE
     array = raw[skip : skip + size].view(dtype).reshape(shape)
-    array.fill(fill)
+    array[...] = fill
     return array
 
 
 def to_table(units: NDArray[Any], dtype: DTypeLike, capacity: int = 0) -> NDArray[Any]:
     """Lay out `units` (unit, component), with room for `capacity` units."""
-    panels = -(-max(len(units), capacity) // PANEL)
-    table = aligned((panels, units.shape[1], PANEL), dtype, np.nan)
-    panel, lane = np.divmod(np.arange(len(units)), PANEL)
-    table[panel, :, lane] = units
+    pairs = -(-max(len(units), capacity) // PAIR)
+    table = aligned((2 * pairs, units.shape[1], TILE), dtype, np.nan)
+    tile, lane = np.divmod(np.arange(len(units)), TILE)
+    table[tile, :, lane] = units
     return table
 
 
@@ -44,20 +45,15 @@ def from_table(table: NDArray[Any], n_units: int) -> NDArray[Any]:
 
 
 @inline
-def panels_for(n_units: int) -> int:
-    return (n_units + PANEL - 1) >> _PANEL_BITS
-
-
-@inline
-def panel_of(table: NDArray[Any], panel: int) -> Pointer:
-    """A pointer to a panel: component c of its units starts at `c * PANEL`."""
-    return address(table, panel * table.shape[1] * PANEL)
+def offset_of(table: NDArray[Any], lane: Any) -> Any:
+    """The flat index of a lane's first component, or of each in a vector of lanes."""
+    return (lane & -TILE) * table.shape[1] + (lane & (TILE - 1))
 
 
 @inline
 def unit_of(table: NDArray[Any], unit: int) -> Pointer:
-    """A pointer to a unit: its component c is at `c * PANEL`."""
-    return address(panel_of(table, unit >> _PANEL_BITS), unit & (PANEL - 1))
+    """A pointer to a unit: its component c is at `c * TILE`."""
+    return address(table, offset_of(table, unit))
 
 
 @inline
@@ -72,7 +68,7 @@ def move_unit(table: NDArray[Any], unit: int, query: Pointer, step: float) -> No
     values = unit_of(table, unit)
     for c in range(table.shape[1]):
         keep_rolled()
-        values[c * PANEL] = moved(values[c * PANEL], query[c], step)
+        values[c * TILE] = moved(values[c * TILE], query[c], step)
 
 
 @inline
@@ -80,4 +76,4 @@ def read_unit(table: NDArray[Any], unit: int, out: Pointer) -> None:
     values = unit_of(table, unit)
     for c in range(table.shape[1]):
         keep_rolled()
-        out[c] = values[c * PANEL]
+        out[c] = values[c * TILE]

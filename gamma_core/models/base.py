@@ -1,6 +1,7 @@
 """What every model's `fit` shares: checks, scaling, and the kinds of context."""
 
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -42,6 +43,18 @@ class Task(NamedTuple):
         return low + shares * (high - low)
 
 
+Restore = Callable[[NDArray[Any]], Floats]  # takes trained units back out of a task's space
+
+
+class Fit(NamedTuple):
+    """A fit that lacks only its training."""
+
+    model: Any  # a copy, so that a refused or interrupted fit leaves an earlier one whole
+    task: Task
+    rng: np.random.Generator
+    finish: Callable[[NDArray[np.float32]], None]  # gives the trained units to the original
+
+
 class GammaModel(Readouts):
     """A set of units with gamma memory. Subclasses say how the units are trained."""
 
@@ -51,11 +64,8 @@ class GammaModel(Readouts):
         `lengths` splits the rows into separate sequences, and context never crosses between them.
         `y` is ignored.
         """
-        # Work on a copy, so that a refused or interrupted fit leaves an earlier one whole.
-        fresh = object.__new__(type(self))
-        fresh.__dict__ = {name: value for name, value in vars(self).items() if name[-1] != "_"}
-        fresh._fit(X, lengths)
-        self.__dict__ = fresh.__dict__
+        fit = self._begin_fit(X, lengths)
+        fit.finish(fit.model._train(fit.task, fit.rng))
         return self
 
     def fit_predict(self, X: Any, y: None = None, lengths: ArrayLike | None = None) -> Integers:
@@ -68,7 +78,19 @@ class GammaModel(Readouts):
         """Return the trained units as (unit, tap, channel), in the task's space."""
         raise NotImplementedError
 
-    def _fit(self, X: Any, lengths: ArrayLike | None) -> None:
+    def _begin_fit(self, X: Any, lengths: ArrayLike | None) -> Fit:
+        fresh = object.__new__(type(self))
+        fresh.__dict__ = {name: value for name, value in vars(self).items() if name[-1] != "_"}
+        task, learn = fresh._pose(X, lengths)
+
+        def finish(units: NDArray[np.float32]) -> None:
+            learn(units)
+            self.__dict__ = fresh.__dict__
+
+        return Fit(fresh, task, np.random.default_rng(self.random_state), finish)
+
+    def _pose(self, X: Any, lengths: ArrayLike | None) -> tuple[Task, Callable[..., None]]:
+        """The task, and the function that takes on its trained units."""
         n_units = self._checked()["n_units"]
         raw = as_series(self, X, lengths, reset=True)
         self._check_size(n_units, len(raw.values))
@@ -80,24 +102,24 @@ class GammaModel(Readouts):
         self.mean_, spread = _mean_and_spread(series.values)
         self.scale_ = np.where(self.standardize & (spread > 0), spread, 1.0)
         self.metric_ = None
-        learn = self._learn_recurrent if context_of(self) == "winner" else self._learn_filtered
-        units = learn(series, init, np.random.default_rng(self.random_state))
-        self.prototypes_ = units * self.scale_ + self.mean_
-        if self.epochs == 0 and init is not None and init.shape == units.shape:
-            self.prototypes_ = init
-        self.__dict__ |= learn_expectations(self, raw, spread)._asdict()
-        self.metadata_ = {}
+        pose = self._pose_recurrent if context_of(self) == "winner" else self._pose_filtered
+        task, restore = pose(series, init)
 
-    def _learn_recurrent(
-        self, series: Series, init: Floats | None, rng: np.random.Generator
-    ) -> Floats:
+        def learn(units: NDArray[np.float32]) -> None:
+            self.prototypes_ = restore(units) * self.scale_ + self.mean_
+            if self.epochs == 0 and init is not None and init.shape == self.prototypes_.shape:
+                self.prototypes_ = init
+            self.__dict__ |= learn_expectations(self, raw, spread)._asdict()
+            self.metadata_ = {}
+
+        return task, learn
+
+    def _pose_recurrent(self, series: Series, init: Floats | None) -> tuple[Task, Restore]:
         samples = (series.values - self.mean_) / self.scale_
         start = None if init is None else (init - self.mean_) / self.scale_
-        return self._train_scaled(samples, series.starts, self.order, start, rng)
+        return self._pose_scaled(samples, series.starts, self.order, start)
 
-    def _learn_filtered(
-        self, series: Series, init: Floats | None, rng: np.random.Generator
-    ) -> Floats:
+    def _pose_filtered(self, series: Series, init: Floats | None) -> tuple[Task, Restore]:
         memory, features = memory_of(self), filtered_taps(self, series)
         start = None if init is None else to_space(self, init, self.mean_, memory)
         if self.context != "delay":
@@ -107,20 +129,20 @@ class GammaModel(Readouts):
             self.metric_, features = metric.forward, product(features, metric.forward)
             start = None if start is None else product(start, metric.forward)
         start = None if start is None else start[:, None]
-        units = self._train_scaled(features, series.starts, 0, start, rng)[:, 0]
-        if self.context != "delay":
-            units = product(units, metric.backward)
-        return (units / memory.gain).reshape(len(units), self.order + 1, -1)
+        task, unscale = self._pose_scaled(features, series.starts, 0, start)
 
-    def _train_scaled(
-        self,
-        samples: Floats,
-        starts: Integers,
-        order: int,
-        init: Floats | None,
-        rng: np.random.Generator,
-    ) -> Floats:
-        """Train in float32, after dividing by a power of two, which changes no digit."""
+        def restore(trained: NDArray[np.float32]) -> Floats:
+            units = unscale(trained)[:, 0]
+            if self.context != "delay":
+                units = product(units, metric.backward)
+            return (units / memory.gain).reshape(len(units), self.order + 1, -1)
+
+        return task, restore
+
+    def _pose_scaled(
+        self, samples: Floats, starts: Integers, order: int, init: Floats | None
+    ) -> tuple[Task, Restore]:
+        """Training is in float32, after dividing by a power of two, which changes no digit."""
         size = max(samples.max(), -samples.min()) or (1.0 if init is None else abs(init).max())
         unit = 2.0 ** math.frexp(size)[1]
         start = None
@@ -130,7 +152,7 @@ class GammaModel(Readouts):
             start = (init / unit).astype(np.float32)
         scaled = np.divide(samples, unit, out=np.empty(samples.shape, np.float32))
         task = Task(scaled, starts, order, float(self.beta), start, order != self.order)
-        return self._train(task, rng).astype(float) * unit
+        return task, lambda units: units.astype(float, order="C") * unit
 
     def _check_size(self, n_units: int, rows: int) -> None:
         kind, components = context_of(self), (self.order + 1) * self.n_features_in_

@@ -32,7 +32,8 @@ def context_of(model: Any) -> str:
 def memory_of(model: Any) -> Memory:
     taps, kind = model.order + 1, context_of(model)
     alpha = falling_weights(model.order) if kind == "winner" else np.full(taps, 1 / taps)
-    return make_memory(alpha, 0.0 if kind == "delay" else model.beta, len(model.mean_), np.float64)
+    beta = 0.0 if kind == "delay" else model.beta
+    return make_memory(alpha, [beta], len(model.mean_), np.float64)
 
 
 def to_space(model: Any, taps: Floats, origin: Floats, memory: Memory) -> Floats:

@@ -25,7 +25,7 @@ _PATIENCE = 4
 
 
 def task_memory(task: Task) -> Memory:
-    return make_memory(falling_weights(task.order), task.beta, task.samples.shape[1])
+    return make_memory(falling_weights(task.order), [task.beta], task.samples.shape[1])
 
 
 def squared_distances(points: NDArray[Any], others: NDArray[Any]) -> NDArray[Any]:
@@ -38,7 +38,7 @@ class Net:
     def __init__(
         self, task: Task, units: NDArray[np.float32], rule: Rule, rng: np.random.Generator
     ) -> None:
-        self.lessons = make_lessons(task.samples, task.starts, rng)
+        self.lessons = make_lessons([task.samples], task.starts, [rng])
         self.memory = task_memory(task)
         self.units = units.reshape(len(units), -1) * self.memory.gain
         self.rule, self.insertions = rule, 0

@@ -78,7 +78,7 @@ def _from_xarray(data: Any) -> Any:
 
 def _check_finite(values: Floats) -> None:
     with np.errstate(all="ignore"):
-        if np.vdot(values, values) <= _LARGEST**2:  # one fast pass; NaN fails it too
+        if np.einsum("ij,ij", values, values) <= _LARGEST**2:  # one fast pass; NaN fails it too
             return
     for row, channel in np.argwhere(~(np.abs(values) <= _LARGEST))[:1]:
         value = values[row, channel]

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from gamma_core.kernels.grid import make_grid, train_som
-from gamma_core.models.annealed import AnnealedModel
+from gamma_core.models.annealed import AnnealedModel, enter
 from gamma_core.models.base import Task
 from gamma_core.models.parameters import SOMParameters
 
@@ -47,7 +47,8 @@ class SOM(SOMParameters, AnnealedModel):
 
     def _train(self, task: Task, rng: np.random.Generator) -> NDArray[np.float32]:
         rows, columns = self.shape_ = self._checked()["shape"]
-        return self._anneal(task, rng, rows * columns, train_som, make_grid(rows, columns))
+        entrant = enter(task, rows * columns, rng)
+        return self._anneal([entrant], train_som, make_grid(rows, columns))[0]
 
     def _places(self) -> NDArray[np.int64]:
         return np.indices(self.shape_).reshape(2, -1).T

@@ -28,6 +28,7 @@ class Task(NamedTuple):
 
     cells: list[Cell]
     stored: bool
+    bundle: int | None = None  # shared by the tasks that are to be trained side by side
 
     @property
     def key(self) -> str:

@@ -14,7 +14,7 @@ WORKER_BYTES = 300e6  # Python and the libraries
 
 def seconds(task: Task, data: Summary) -> float:
     cell = task.cells[0]
-    step = STEP_SECONDS + NUMBER_SECONDS * cell.params["n_units"] * _width(cell.params, data)
+    step = STEP_SECONDS + NUMBER_SECONDS * cell.params["n_units"] * width(cell.params, data)
     samples = data.training_rows[cell.replicate] / cell.params.get("downsample", 1)
     training = 0 if task.stored else 2 * cell.params.get("epochs", 1) * samples * step
     measuring = CELL_SECONDS + data.rows * (2 * step + ROW_SECONDS * data.channels)
@@ -24,9 +24,10 @@ def seconds(task: Task, data: Summary) -> float:
 def worker_bytes(task: Task, data: Summary) -> float:
     """A worker holds a few float64 copies of the signal, and of every row's taps."""
     return WORKER_BYTES + 8 * data.rows * (
-        4 * data.channels + 2 * _width(task.cells[0].params, data)
+        4 * data.channels + 2 * width(task.cells[0].params, data)
     )
 
 
-def _width(params: Params, data: Summary) -> int:
+def width(params: Params, data: Summary) -> int:
+    """The numbers in one unit."""
     return (params.get("order", 0) + 1) * data.channels

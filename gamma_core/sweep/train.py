@@ -5,6 +5,7 @@ from functools import partial
 
 from gamma_core.models.registry import MODELS
 from gamma_core.sweep import costs
+from gamma_core.sweep.bundles import plan_bundles
 from gamma_core.sweep.cells import Cell, Task, cells_of, plan_of, tasks_for
 from gamma_core.sweep.index import read_index, write_index
 from gamma_core.sweep.inputs import Summary, stored_summary
@@ -53,7 +54,11 @@ def _dispatch(
     settings = run.config.cluster
     if settings.kind == "local" and not settings.workers:
         settings = settings.model_copy(update={"workers": cpus})
-    seconds = [costs.seconds(task, summaries[task.cells[0].dataset_id]) for task in tasks]
+    data = [summaries[task.cells[0].dataset_id] for task in tasks]
+    seconds = list(map(costs.seconds, tasks, data))
+    bundles = plan_bundles(tasks, data, seconds, settings.worker_count())
+    bundle_of = {index: number for number, bundle in enumerate(bundles) for index in bundle}
+    tasks = [task._replace(bundle=bundle_of.get(index)) for index, task in enumerate(tasks)]
     modules = [*sorted({MODELS[task.cells[0].model] for task in tasks}), "gamma_core.sweep.measure"]
     recorded = run.folder.read_failures()
     causes = dict(recorded)
@@ -67,10 +72,8 @@ def _dispatch(
             cache.merge()
 
     try:
-        working = partial(work, run.folder)
-        run_cells(
-            tasks, seconds, working, settings, on_done, folder=run.folder.root, modules=modules
-        )
+        job = tasks, seconds, partial(work, run.folder), settings, on_done
+        run_cells(*job, folder=run.folder.root, modules=modules, together=bundles)
     finally:
         if causes != recorded:
             run.folder.write_failures(causes)

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from gamma_core import SOM, NeuralGas
+from gamma_core.kernels.access import address
 from gamma_core.kernels.lessons import make_lessons, shuffle
-from gamma_core.kernels.simd import address
 from gamma_core.kernels.sorting import RUN, sort_keys
 from tests.naive import gamma as naive
 
@@ -64,7 +64,7 @@ def test_static_training_equals_the_equations_in_some_order():
 
 
 def test_sorting_network_sorts_any_count():
-    run = numba.njit(lambda keys, count: sort_keys(address(keys, 0), count))
+    run = numba.njit(lambda keys, count: sort_keys(address(keys, 0), count, address(keys, 0)))
     rng = np.random.default_rng(0)
     for count in [*range(1, 200), 511, 513, 1000, 4097]:
         keys = rng.integers(2**32, size=count + RUN, dtype=np.uint32)
@@ -75,7 +75,9 @@ def test_sorting_network_sorts_any_count():
 
 def test_shuffle_makes_every_permutation_equally_often():
     run = numba.njit(lambda lessons: shuffle(lessons))
-    lessons = make_lessons(np.zeros((3, 1), np.float32), np.array([0, 3]), np.random.default_rng(0))
+    lessons = make_lessons(
+        [np.zeros((3, 1), np.float32)], np.array([0, 3]), [np.random.default_rng(0)]
+    )
     seen = []
     for _ in range(6000):
         lessons.visits.sort()

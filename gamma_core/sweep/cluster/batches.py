@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Sequence
+from itertools import chain
 
 _SECONDS = 2.0
 _FIRST_SECONDS = 0.2  # until a batch has shown how good the estimates are
@@ -13,15 +14,18 @@ _MOST_CELLS = 500  # each is run alone if its batch fails
 class Batches:
     """Hands out cells by index, longest first, in batches that shrink so that all end together."""
 
-    def __init__(self, costs: Sequence[float]) -> None:
+    def __init__(self, costs: Sequence[float], together: Sequence[list[int]] = ()) -> None:
+        """The cells of each group in `together` go out in one batch."""
         self._costs = costs
-        self._waiting = deque(sorted(range(len(costs)), key=lambda cell: -costs[cell]))
+        grouped = set(chain(*together))
+        lots = [*together, *([cell] for cell in range(len(costs)) if cell not in grouped)]
+        self._waiting = deque(sorted(lots, key=self._cost_of, reverse=True))
         self._alone: deque[int] = deque()
         self._cost_left = float(sum(costs))
         self._recent_cost = self._recent_seconds = 0.0
 
-    def __len__(self) -> int:
-        return len(self._waiting) + len(self._alone)
+    def __bool__(self) -> bool:
+        return bool(self._waiting or self._alone)
 
     def take(self, workers: int) -> list[int]:
         """The next batch, for one of `workers` workers."""
@@ -34,20 +38,24 @@ class Batches:
             pace, longest = 1.0, _FIRST_SECONDS
         half_share = pace * self._cost_left / (2 * workers)
         budget = min(longest, max(half_share, _LEAST_SECONDS)) / pace
-        batch = [self._waiting.popleft()]
-        cost = self._costs[batch[0]]
+        batch = list(self._waiting.popleft())
+        cost = self._cost_of(batch)
         while self._waiting and len(batch) < _MOST_CELLS:
-            if cost + self._costs[self._waiting[0]] > budget:
+            more = self._cost_of(self._waiting[0])
+            if cost + more > budget:
                 break
-            batch.append(self._waiting.popleft())
-            cost += self._costs[batch[-1]]
+            batch += self._waiting.popleft()
+            cost += more
         self._cost_left -= cost
         return batch
 
     def observe(self, batch: list[int], seconds: float) -> None:
         """Correct the estimates by a batch's real time. Old batches fade, and with them warm-up."""
-        self._recent_cost = self._recent_cost / 2 + sum(self._costs[cell] for cell in batch)
+        self._recent_cost = self._recent_cost / 2 + self._cost_of(batch)
         self._recent_seconds = self._recent_seconds / 2 + seconds
 
     def retry_alone(self, batch: list[int]) -> None:
         self._alone.extend(batch)
+
+    def _cost_of(self, cells: list[int]) -> float:
+        return sum(self._costs[cell] for cell in cells)

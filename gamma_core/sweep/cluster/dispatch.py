@@ -54,6 +54,7 @@ def run_cells(
     *,
     folder: Path,
     modules: Sequence[str] = (),
+    together: Sequence[list[int]] = (),
 ) -> None:
     """Call `work(batch)` on workers and `on_done(batch, result)` here, until every task is done.
 
@@ -61,6 +62,7 @@ def run_cells(
     one by one, and a task that fails alone is reported with a `Failure`. A full disk, or workers
     that will not come, raise InputError. `folder` is the results folder, whose lock the caller
     holds and which every worker must see; `modules` are imported on workers ahead of the work.
+    `together` lists groups of tasks, by index, that should share a batch.
     """
     if not tasks:
         return
@@ -71,7 +73,8 @@ def run_cells(
         _pool(settings, modules, scratch) as pool,
     ):
         admission = (IDENTITY, str(scratch), list(modules))
-        _Dispatch(tasks, costs, work, on_done, settings, pool, meter, admission).run()
+        batches = Batches(costs, together)
+        _Dispatch(tasks, costs, batches, work, on_done, settings, pool, meter, admission).run()
 
 
 @contextmanager
@@ -111,6 +114,7 @@ class _Worker:
 class _Dispatch:
     tasks: Sequence[Any]
     costs: Sequence[float]
+    batches: Batches
     work: Callable[[list[Any]], Any]
     on_done: Callable[[list[Any], Any], None]
     settings: ClusterSettings
@@ -119,7 +123,6 @@ class _Dispatch:
     admission: tuple[dict[str, str], str, list[str]]
 
     def __post_init__(self) -> None:
-        self.batches = Batches(self.costs)
         self.unfinished = len(self.tasks)
         self.deaths: Counter[int] = Counter()
         self.workers: dict[str, _Worker] = {}

@@ -1,0 +1,52 @@
+"""The neighbourhoods of a bundle of neural gases."""
+
+import numpy as np
+
+from gamma_core.kernels.access import address, element, load, store
+from gamma_core.kernels.emitter import TILE
+from gamma_core.kernels.gas import Gas, are_few, gas_of, pull, remember, resize
+from gamma_core.kernels.hints import keep_rolled
+from gamma_core.kernels.jit import inline, kernel
+from gamma_core.kernels.lane_ranking import RUN_LANES, plan_merges, rank_lanes
+from gamma_core.kernels.lessons import Lessons
+from gamma_core.kernels.moving import Update, move_tile
+from gamma_core.kernels.net import Net
+from gamma_core.kernels.simd import Vector, lane_numbers, splat
+from gamma_core.kernels.training import Course, train_epochs
+
+
+def make_gases(n_units: int) -> Gas:
+    return gas_of(n_units * TILE + RUN_LANES, plan_merges(n_units))
+
+
+@inline
+def _lanes_named(net: Net, keys: Vector) -> Vector:
+    """Where each fit keeps the unit that its key names."""
+    return (keys & net.index_mask) * TILE + lane_numbers(keys)
+
+
+@inline
+def _choose(net: Net, best: Vector, lessons: Lessons, rows: Vector) -> Vector:
+    return _lanes_named(net, best)
+
+
+@inline
+def _gather(gas: Gas, net: Net, update: Update, reach: int) -> tuple[int, int]:
+    if reach == 1:
+        move_tile(net.table, update, update.winner, splat(np.float32(1), TILE))
+        return 0, 0
+    rank_lanes(address(gas.keys, 0), net.lanes, gas.ranker, reach)
+    for place in range(reach):
+        keep_rolled()
+        lanes = _lanes_named(net, load(gas.keys, place * TILE, TILE))
+        pulls = splat(element(net.falloff, place), TILE)
+        if are_few(net, reach):
+            move_tile(net.table, update, lanes, pulls)
+        else:
+            store(gas.pulls, lanes, pulls)
+    return 0, 0 if are_few(net, reach) else net.lanes
+
+
+@kernel
+def train_gases(course: Course, gas: Gas) -> None:
+    train_epochs(course, gas, _choose, resize, _gather, pull, remember)

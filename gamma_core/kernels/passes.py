@@ -1,0 +1,67 @@
+"""A pass over a range of the table's lanes, in blocks that fit the CPU's registers."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from gamma_core.kernels.access import Pointer, load
+from gamma_core.kernels.hints import rarely
+from gamma_core.kernels.jit import inline
+from gamma_core.kernels.moving import Update, move_block
+from gamma_core.kernels.net import BLOCK, Net
+from gamma_core.kernels.search import distances_from, distances_unless_beaten, make_keys
+from gamma_core.kernels.simd import Vector, least, least_tile, minimum, splat
+
+
+class Pass(NamedTuple):
+    net: Net
+    hood: Any
+    update: Update
+    following: Pointer  # the query to measure against
+    gives_up: bool  # on blocks that cannot hold the winner, whose keys are then too low
+
+
+@inline
+def cover(
+    job: Pass,
+    lanes: tuple[int, int],
+    moves: bool,
+    best: Vector,
+    pull: Callable[..., Vector],
+    remember: Callable[..., None],
+) -> Vector:
+    """Measure a range that starts a tile, after moving it if it `moves`. Returns the best keys."""
+    first, end = lanes
+    while end - first > 48:
+        best = _visit(job, first, splat(0, BLOCK), moves, best, pull, remember)
+        first += BLOCK
+    # A vector's length is a constant, so each shorter block has its own call.
+    if end - first > 32:
+        best = _visit(job, first, splat(0, 48), moves, best, pull, remember)
+    elif end - first > 16:
+        best = _visit(job, first, splat(0, 32), moves, best, pull, remember)
+    elif end > first:
+        best = _visit(job, first, splat(0, 16), moves, best, pull, remember)
+    return best
+
+
+@inline
+def _visit(
+    job: Pass,
+    first: int,
+    lanes: Vector,
+    moves: bool,
+    best: Vector,
+    pull: Callable[..., Vector],
+    remember: Callable[..., None],
+) -> Vector:
+    net, hood, update, following, gives_up = job
+    if moves:
+        distance = move_block(net.table, update, first, pull(hood, update, first, lanes), following)
+    elif rarely(gives_up):
+        bound = least(best) | net.index_mask
+        distance = distances_unless_beaten(net.table, first, lanes, following, bound)
+    else:
+        distance = distances_from(net.table, first, lanes, following)
+    keys = make_keys(distance, load(net.numbers, first, lanes), net.index_mask)
+    remember(hood, first, keys)
+    return minimum(least_tile(keys), best)
