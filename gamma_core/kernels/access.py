@@ -14,6 +14,7 @@ from gamma_core.kernels.emitter import INDEX, TILE, Emitter, VectorType, lane_co
 
 Pointer: TypeAlias = Any
 
+SHORT_TABLE = 2 * TILE
 _EVERY_LANE = ir.VectorType(ir.IntType(1), TILE)([1] * TILE)
 
 
@@ -41,6 +42,22 @@ def element(_: Any, memory: Any, index: Any) -> Any:
     return operation(memory.dtype, (memory, index), lambda code: code.builder.load(_place(code)))
 
 
+@intrinsic
+def look_up(_: Any, memory: Any, indices: Any) -> Any:
+    """As `element`, in an array of `SHORT_TABLE` float32s, which AVX-512 can hold in registers."""
+
+    def emit(code: Emitter) -> Any:
+        if "+avx512f" not in code.context.codegen().magic_tuple()[2]:
+            return _read(code)
+        builder, tile = code.builder, code.context.get_value_type(code.result).element
+        first = builder.bitcast(_start(code), tile.as_pointer())
+        low, high = (builder.load(builder.gep(first, [INDEX(i)]), align=1) for i in (0, 1))
+        name = "x86.avx512.vpermi2var.ps.512"
+        return code.joined([code.call(name, tile, low, *code.tiles(1), high)])
+
+    return operation(VectorType(memory.dtype, TILE), (memory, indices), emit)
+
+
 @intrinsic(prefer_literal=True)
 def load(_: Any, memory: Any, index: Any, lanes: Any) -> Any:
     """`lanes` elements; `lanes` is a constant, or a vector with as many."""
@@ -54,7 +71,7 @@ def store(_: Any, memory: Any, index: Any, vector: Any) -> Any:
 
 @intrinsic
 def load_apart(_: Any, memory: Any, index: Any, lanes: Any, stride: Any) -> Any:
-    """As `load`, from tiles whose starts lie `stride` tiles apart."""
+    """As `load`, from tiles whose starts lie `stride` elements apart."""
     return operation(VectorType(memory.dtype, lanes.lanes), (memory, index, lanes, stride), _read)
 
 
@@ -63,40 +80,55 @@ def store_apart(_: Any, memory: Any, index: Any, vector: Any, stride: Any) -> An
     return operation(types.void, (memory, index, vector, stride), _write)
 
 
+@intrinsic
+def load_listed(_: Any, memory: Any, index: Any, lanes: Any, starts: Any) -> Any:
+    """As `load`, from tiles that start as far on as the pointer `starts` lists."""
+    return operation(VectorType(memory.dtype, lanes.lanes), (memory, index, lanes, starts), _read)
+
+
 def _read(code: Emitter) -> Any:
     if isinstance(code.types[1], VectorType):
         tile = code.context.get_value_type(code.result).element
         arguments = _place(code), INDEX(1), _EVERY_LANE, tile(ir.Undefined)
-        return code.joined([code.call("masked.gather", tile, *arguments)])
+        return code.joined([code.call("masked.gather.{}.v16p0", tile, *arguments)])
     return code.joined([code.builder.load(at, align=1) for at in _tile_places(code, code.result)])
 
 
 def _write(code: Emitter) -> None:
     if isinstance(code.types[1], VectorType):
         arguments = *code.tiles(2), _place(code), INDEX(1), _EVERY_LANE
-        code.call("masked.scatter", ir.VoidType(), *arguments)
+        code.call("masked.scatter.{}.v16p0", ir.VoidType(), *arguments)
     else:
         for tile, at in zip(code.tiles(2), _tile_places(code, code.types[2]), strict=True):
             code.builder.store(tile, at, align=1)
 
 
+def _start(code: Emitter) -> Any:
+    memory = code.types[0]
+    if not isinstance(memory, types.Array):
+        return code.values[0]
+    if not memory.is_c_contig:
+        raise TypeError(f"flat indices need a C-contiguous array, not {memory}")
+    return code.context.make_array(memory)(code.context, code.builder, code.values[0]).data
+
+
 def _place(code: Emitter) -> Any:
     """The address, or the tile of addresses, that the first two arguments name."""
-    memory, base = code.types[0], code.values[0]
-    if isinstance(memory, types.Array):
-        if not memory.is_c_contig:
-            raise TypeError(f"flat indices need a C-contiguous array, not {memory}")
-        base = code.context.make_array(memory)(code.context, code.builder, base).data
-    kind = code.context.get_data_type(memory.dtype)
-    place = code.builder.gep(base, code.tiles(1, types.intp), inbounds=True, source_etype=kind)
+    kind = code.context.get_data_type(code.types[0].dtype)
+    place = code.builder.gep(
+        _start(code), code.tiles(1, types.intp), inbounds=True, source_etype=kind
+    )
     if isinstance(code.types[1], VectorType):
         place.type = ir.VectorType(place.type, TILE)  # llvmlite does not infer this
     return place
 
 
 def _tile_places(code: Emitter, vector: VectorType) -> list[Any]:
-    tile = code.context.get_value_type(vector).element
-    first = code.builder.bitcast(_place(code), tile.as_pointer())
-    stride = code.scalar(3, types.intp) if len(code.types) > 3 else INDEX(1)
-    steps = (code.builder.mul(stride, stride.type(i)) for i in range(vector.tiles))
-    return [code.builder.gep(first, [step], inbounds=True) for step in steps]
+    builder, tiles = code.builder, [ir.IntType(64)(i) for i in range(vector.tiles)]
+    if isinstance(code.types[-1], types.CPointer):
+        offsets = [builder.load(builder.gep(code.values[-1], [i])) for i in tiles]
+    else:
+        stride = code.scalar(3, types.int64) if len(code.types) > 3 else ir.IntType(64)(TILE)
+        offsets = [builder.mul(i, stride) for i in tiles]
+    first, tile = _place(code), code.context.get_value_type(vector).element.as_pointer()
+    return [builder.bitcast(builder.gep(first, [at], inbounds=True), tile) for at in offsets]

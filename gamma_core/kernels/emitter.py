@@ -74,12 +74,14 @@ class Emitter:
         return [self.shuffle(value, value, [*range(i, i + half)]) for i in (0, half)]
 
     def call(self, name: str, result: Any, *arguments: Any) -> Any:
-        """Call an LLVM intrinsic, named after its result's type or else its first argument's."""
+        """Call an LLVM intrinsic. A `{}` in its name stands for the type that it works on."""
         kind = arguments[0].type if isinstance(result, ir.VoidType) else result
-        suffix = f"v{kind.count}{kind.element.intrinsic_name}" if hasattr(kind, "count") else ""
+        if isinstance(kind, ir.VectorType):
+            name = name.format(f"v{kind.count}{kind.element.intrinsic_name}")
+        elif "{}" in name:
+            name = name.format(kind.intrinsic_name)
         prototype = ir.FunctionType(result, [argument.type for argument in arguments])
-        full_name = f"llvm.{name}.{suffix or kind.intrinsic_name}"
-        function = cgutils.get_or_insert_function(self.builder.module, prototype, full_name)
+        function = cgutils.get_or_insert_function(self.builder.module, prototype, f"llvm.{name}")
         return self.builder.call(function, arguments)
 
     def compare(self, symbol: str, left: Any, right: Any) -> Any:

@@ -10,7 +10,7 @@ from gamma_core.kernels.jit import inline, kernel
 from gamma_core.kernels.moving import Update, nudge
 from gamma_core.kernels.net import Net
 from gamma_core.kernels.ranking import make_ranker, rank
-from gamma_core.kernels.search import NO_KEY, key_unit
+from gamma_core.kernels.search import NO_KEY, index_mask_for, key_unit
 from gamma_core.kernels.simd import Vector, splat
 from gamma_core.kernels.sorting import RUN
 from gamma_core.kernels.table import aligned
@@ -31,7 +31,8 @@ def gas_of(lanes: int, ranker: Any) -> Gas:
 
 
 def make_gas(n_units: int, samples: int) -> Gas:
-    return gas_of(n_units + RUN, make_ranker(n_units, samples))
+    # A remembered key may be padding, which names the highest unit that a key can.
+    return gas_of(int(index_mask_for(n_units)) + 1 + RUN, make_ranker(n_units, samples))
 
 
 @inline

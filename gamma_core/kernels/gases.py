@@ -8,26 +8,14 @@ from gamma_core.kernels.gas import Gas, are_few, gas_of, pull, remember, resize
 from gamma_core.kernels.hints import keep_rolled
 from gamma_core.kernels.jit import inline, kernel
 from gamma_core.kernels.lane_ranking import RUN_LANES, plan_merges, rank_lanes
-from gamma_core.kernels.lessons import Lessons
 from gamma_core.kernels.moving import Update, move_tile
 from gamma_core.kernels.net import Net
-from gamma_core.kernels.simd import Vector, lane_numbers, splat
-from gamma_core.kernels.training import Course, train_epochs
+from gamma_core.kernels.simd import splat
+from gamma_core.kernels.training import Course, choose_each, lanes_named, train_epochs
 
 
 def make_gases(n_units: int) -> Gas:
     return gas_of(n_units * TILE + RUN_LANES, plan_merges(n_units))
-
-
-@inline
-def _lanes_named(net: Net, keys: Vector) -> Vector:
-    """Where each fit keeps the unit that its key names."""
-    return (keys & net.index_mask) * TILE + lane_numbers(keys)
-
-
-@inline
-def _choose(net: Net, best: Vector, lessons: Lessons, rows: Vector) -> Vector:
-    return _lanes_named(net, best)
 
 
 @inline
@@ -38,7 +26,7 @@ def _gather(gas: Gas, net: Net, update: Update, reach: int) -> tuple[int, int]:
     rank_lanes(address(gas.keys, 0), net.lanes, gas.ranker, reach)
     for place in range(reach):
         keep_rolled()
-        lanes = _lanes_named(net, load(gas.keys, place * TILE, TILE))
+        lanes = lanes_named(net, load(gas.keys, place * TILE, TILE))
         pulls = splat(element(net.falloff, place), TILE)
         if are_few(net, reach):
             move_tile(net.table, update, lanes, pulls)
@@ -49,4 +37,4 @@ def _gather(gas: Gas, net: Net, update: Update, reach: int) -> tuple[int, int]:
 
 @kernel
 def train_gases(course: Course, gas: Gas) -> None:
-    train_epochs(course, gas, _choose, resize, _gather, pull, remember)
+    train_epochs(course, gas, choose_each, resize, _gather, pull, remember)

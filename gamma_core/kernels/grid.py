@@ -4,7 +4,7 @@ Units lie row by row. The difference of two units' numbers gives their grid dist
 known which has the greater column: so h is one of two tables, read at that difference.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -74,10 +74,10 @@ def _pull(grid: Grid, update: Update, first: int, lanes: Vector) -> Vector:
 
 
 @inline
-def _remember(grid: Grid, first: int, keys: Vector) -> None:
+def remember(grid: Any, first: int, keys: Vector) -> None:
     """A grid needs only the winner."""
 
 
 @kernel
 def train_som(course: Course, grid: Grid) -> None:
-    train_epochs(course, grid, choose_expecting, _resize, _gather, _pull, _remember)
+    train_epochs(course, grid, choose_expecting, _resize, _gather, _pull, remember)

@@ -7,7 +7,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from gamma_core.kernels.emitter import Emitter, operation
+from gamma_core.kernels.emitter import INDEX, Emitter, operation
 
 
 @intrinsic
@@ -46,6 +46,17 @@ def rarely(_: Any, condition: Any) -> Any:
 
     def emit(code: Emitter) -> Any:
         truth = code.scalar(0, types.boolean)
-        return code.call("expect", truth.type, truth, cgutils.false_bit)
+        return code.call("expect.i1", truth.type, truth, cgutils.false_bit)
 
     return operation(types.boolean, (condition,), emit)
+
+
+@intrinsic
+def prefetch(_: Any, pointer: Any) -> Any:
+    """Start to bring a cache line in. Any address will do."""
+
+    def emit(code: Emitter) -> Any:
+        place = code.builder.bitcast(code.values[0], cgutils.voidptr_t)
+        code.call("prefetch.p0", ir.VoidType(), place, INDEX(0), INDEX(3), INDEX(1))  # to read
+
+    return operation(types.void, (pointer,), emit)

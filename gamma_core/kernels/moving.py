@@ -60,14 +60,14 @@ def move_block(
     table: NDArray[np.float32], update: Update, first: int, pull: Vector, following: Pointer
 ) -> Vector:
     """Move the lanes from `first` on, and return their distances to the following query."""
-    values, components = unit_of(table, first), table.shape[1]
+    values, stride = unit_of(table, first), table.shape[1] * TILE
     distance = splat(np.float32(0), pull)
     step, begin = pull * update.weight_rate, 0
-    for end in (update.channels, components):
+    for end in (update.channels, table.shape[1]):
         for c in range(begin, end):
             keep_rolled()
-            value = moved(load_apart(values, c * TILE, pull, components), update.query[c], step)
-            store_apart(values, c * TILE, value, components)
+            value = moved(load_apart(values, c * TILE, pull, stride), update.query[c], step)
+            store_apart(values, c * TILE, value, stride)
             distance = add_squared_gap(distance, following[c], value)
         step, begin = pull * update.context_rate, end
     return distance

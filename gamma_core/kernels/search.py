@@ -66,7 +66,7 @@ def _add_components(
     values = unit_of(table, first)
     for c in range(begin, end):
         keep_rolled()
-        value = load_apart(values, c * TILE, distance, table.shape[1])
+        value = load_apart(values, c * TILE, distance, table.shape[1] * TILE)
         distance = add_squared_gap(distance, query[c], value)
     return distance
 

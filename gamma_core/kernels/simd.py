@@ -1,7 +1,7 @@
 """A vector type for numba, made of generic LLVM operations.
 
 LLVM maps a vector onto the registers that the CPU has, and every operation here is exact or
-correctly rounded lane by lane, so all CPUs compute the same bits. Vectors support `+ - * & | ^`
+correctly rounded lane by lane, so all CPUs compute the same bits. Vectors support `+ - * & | ^ >>`
 and comparisons; a scalar or a single tile on the right is repeated, in the vector's type.
 """
 
@@ -60,6 +60,7 @@ def _call(name: str, code: Emitter, *tiles: Any) -> Any:
 
 for _name in ("add", "sub", "mul", "and_", "or_", "xor"):
     _define(getattr(operator, _name), False, _arithmetic(_name))
+_define(operator.rshift, False, _arithmetic("lshr"))
 for _name, _symbol in {"lt": "<", "le": "<=", "eq": "==", "ge": ">=", "gt": ">"}.items():
     _define(getattr(operator, _name), True, _comparison(_symbol))
 
@@ -96,7 +97,7 @@ def difference(_: Any, target: Any, value: Any) -> Any:
 @intrinsic
 def fma(_: Any, left: Any, right: Any, addend: Any) -> Any:
     """`left * right + addend` in one rounding, for vectors or scalars, in the addend's type."""
-    return lanewise(addend, (left, right, addend), partial(_call, "fma"))
+    return lanewise(addend, (left, right, addend), partial(_call, "fma.{}"))
 
 
 @intrinsic
@@ -113,6 +114,21 @@ def minimum(_: Any, left: Any, right: Any) -> Any:
 @intrinsic
 def maximum(_: Any, left: Any, right: Any) -> Any:
     return lanewise(left, (left, right), lambda code, *tiles: code.pick(">", *tiles))
+
+
+@intrinsic
+def transposed(_: Any, square: Any) -> Any:
+    """Sixteen tiles, with lane j of tile i moved to lane i of tile j."""
+    half = TILE // 2
+    zips = [[first + i // 2 + i % 2 * TILE for i in range(TILE)] for first in (0, half)]
+
+    def emit(code: Emitter) -> Any:
+        tiles = code.tiles(0)
+        for _ in range(half.bit_length()):
+            tiles = [code.shuffle(tiles[i], tiles[i + half], z) for i in range(half) for z in zips]
+        return code.joined(tiles)
+
+    return operation(square, (square,), emit)
 
 
 @intrinsic
@@ -187,4 +203,4 @@ def trailing_zeros(_: Any, bits: Any) -> Any:
 @intrinsic
 def compress(_: Any, tile: Any, mask: Any, filler: Any) -> Any:
     """The chosen lanes first, then `filler`. Integer lanes only: floats abort LLVM on AVX2."""
-    return lanewise(tile, (tile, mask, filler), partial(_call, "experimental.vector.compress"))
+    return lanewise(tile, (tile, mask, filler), partial(_call, "experimental.vector.compress.{}"))

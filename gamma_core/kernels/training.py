@@ -20,7 +20,7 @@ from gamma_core.kernels.net import Net
 from gamma_core.kernels.passes import Pass, cover
 from gamma_core.kernels.schedule import Stage, anneal, fill_falloff
 from gamma_core.kernels.search import NO_KEY, key_unit
-from gamma_core.kernels.simd import Vector, least, splat
+from gamma_core.kernels.simd import Vector, lane_numbers, least, splat
 
 
 class Course(NamedTuple):
@@ -94,3 +94,15 @@ def choose_expecting(net: Net, best: Vector, lessons: Lessons, row: int) -> int:
     last = address(lessons.winners, row)
     winner = last[0] = expect(key_unit(least(best), net.index_mask), last[0])
     return int(winner)
+
+
+@inline
+def choose_each(net: Net, best: Vector, lessons: Lessons, rows: Vector) -> Vector:
+    """A bundle's winners."""
+    return lanes_named(net, best)
+
+
+@inline
+def lanes_named(net: Net, keys: Vector) -> Vector:
+    """Where each fit of a bundle keeps the unit that its key names."""
+    return (keys & net.index_mask) * TILE + lane_numbers(keys)

@@ -4,15 +4,16 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from gamma_core.errors import InputError
+from gamma_core.kernels.emitter import TILE
 from gamma_core.kernels.lessons import make_lessons
 from gamma_core.kernels.memory import even_weights, falling_weights, make_memory
 from gamma_core.kernels.net import make_net, units_of
 from gamma_core.kernels.schedule import make_stage
 from gamma_core.kernels.training import Course
-from gamma_core.models.base import GammaModel, Task
+from gamma_core.models.base import Fit, GammaModel, Task
 from gamma_core.models.parameters import ScheduleParameters
 
 _WORK_PER_CALL = 4_000_000_000  # a fraction of a second, after which Python can see Ctrl-C
@@ -26,17 +27,22 @@ class Entrant(NamedTuple):
     rng: np.random.Generator
 
 
-def enter(task: Task, n_units: int, rng: np.random.Generator) -> Entrant:
-    start = task.draw_units(n_units, rng) if task.init is None else task.init
-    if len(start) != n_units:
-        raise InputError(f"init has {len(start)} units, but the model has {n_units}")
-    return Entrant(task, start, rng)
-
-
 class AnnealedModel(ScheduleParameters, GammaModel):
-    def _anneal(
-        self, entrants: Sequence[Entrant], train: Callable[..., None], neighbourhood: Any
-    ) -> NDArray[np.float32]:
+    def _kernel(self, samples: int, bundled: bool) -> tuple[Callable[..., None], Any]:
+        """The training kernel for one fit or for a bundle, and its neighbourhood."""
+        raise NotImplementedError
+
+    def _train(self, task: Task, rng: np.random.Generator) -> NDArray[np.float32]:
+        return self._anneal([self._enter(task, rng)])[0]
+
+    def _enter(self, task: Task, rng: np.random.Generator) -> Entrant:
+        n_units = self._checked()["n_units"]
+        start = task.draw_units(n_units, rng) if task.init is None else task.init
+        if len(start) != n_units:
+            raise InputError(f"init has {len(start)} units, but the model has {n_units}")
+        return Entrant(task, start, rng)
+
+    def _anneal(self, entrants: Sequence[Entrant]) -> NDArray[np.float32]:
         """Train one task or a bundle of them. Returns (task, unit, tap, channel)."""
         tasks, starts, rngs = zip(*entrants, strict=True)
         if not self.epochs:
@@ -44,6 +50,7 @@ class AnnealedModel(ScheduleParameters, GammaModel):
         n_units, order, (length, channels) = len(starts[0]), tasks[0].order, tasks[0].samples.shape
         units = np.reshape(starts, (len(tasks), n_units, -1))
         lessons = make_lessons([task.samples for task in tasks], tasks[0].starts, rngs)
+        train, neighbourhood = self._kernel(length, len(tasks) > 1)
         width = (self.first_width or 0.1 * n_units, self.last_width)
         batch = max(1, _WORK_PER_CALL // (length * (units.size + 50 * n_units * len(tasks))))
         for alpha, weight_rate in (
@@ -59,3 +66,26 @@ class AnnealedModel(ScheduleParameters, GammaModel):
                 train(Course(net, memory, lessons, stage, epochs), neighbourhood)
             units = units_of(net) / memory.gain
         return units.reshape(len(tasks), n_units, order + 1, channels)
+
+
+def fit_bundle(
+    models: Sequence[AnnealedModel], signals: Sequence[tuple[Any, ArrayLike | None]]
+) -> bool:
+    """Fit up to sixteen models side by side, each on its (X, lengths), exactly as `fit` would.
+
+    They may differ in their data's values, β, `init` and seed. If they differ in more, this
+    returns False and leaves them as they were.
+    """
+    fits = [model._begin_fit(*signal) for model, signal in zip(models, signals, strict=True)]
+    if len({_common_ground(fit) for fit in fits}) > 1:
+        return False
+    entrants = [fit.model._enter(fit.task, fit.rng) for fit in fits]
+    spare_lanes = entrants[:1] * (TILE - len(fits))
+    for fit, units in zip(fits, fits[0].model._anneal(entrants + spare_lanes), strict=False):
+        fit.finish(units)
+    return True
+
+
+def _common_ground(fit: Fit) -> tuple[Any, ...]:
+    params = repr(fit.model._checked() | {"beta": None})
+    return type(fit.model), params, fit.task.samples.shape, fit.task.starts.tobytes()

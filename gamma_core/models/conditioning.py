@@ -23,6 +23,7 @@ class Conditioner:
     def __init__(self, downsample: int, detrend: int, channels: int) -> None:
         self._block = np.empty((downsample + 2, channels)) if downsample > 1 else None
         self._trend = np.empty((detrend + 2, channels)) if detrend else None
+        self.filters = downsample > 1 or detrend > 0
 
     def apply(self, raw: Series, seen: int = 0) -> Conditioned:
         level = raw.values if self._block is None else trailing_mean(*raw, self._block, seen)

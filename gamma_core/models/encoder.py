@@ -5,12 +5,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gamma_core.kernels.encoding import Encoding, encode
-from gamma_core.kernels.screening import IN_DOUBT, ROWS, UNITS_AT_ONCE, screen_winners
-from gamma_core.kernels.search import index_mask_for
-from gamma_core.kernels.table import aligned, from_table
+from gamma_core.kernels.screening import IN_DOUBT, make_screen, screen_winners
+from gamma_core.kernels.table import from_table
 from gamma_core.models.conditioning import Conditioned, Conditioner
 from gamma_core.models.contexts import codebook
-from gamma_core.models.inputs import Floats, Series
+from gamma_core.models.inputs import Floats, Integers, Series, check_finite
 
 _WORTH_SCREENING = 10_000  # rows
 
@@ -32,12 +31,21 @@ class Encoder:
     def run(self, raw: Series, *wanted: str) -> Encoded:
         """Find the winners, and the other fields of `Encoding` that are `wanted`."""
         signal = self._conditioner.apply(raw, self._seen)
-        if self._static and not wanted and len(raw.values) >= _WORTH_SCREENING:
+        if self._screens(raw) and not wanted:
             found = self._screen(signal.series.values)
         else:
             found = self._search(signal.series, wanted)
         self._seen += len(raw.values)
         return Encoded(signal, found)
+
+    def winners(self, unscanned: Series) -> Integers:
+        """For values that may not be finite: the screen finds those on its way, sparing a pass."""
+        if self._conditioner.filters or not self._screens(unscanned):
+            check_finite(unscanned.values)
+        return self.run(unscanned).found.winners
+
+    def _screens(self, raw: Series) -> bool:
+        return self._static and len(raw.values) >= _WORTH_SCREENING
 
     def _search(self, series: Series, wanted: tuple[str, ...]) -> Encoding:
         rows = {name: len(series.values) * (name in wanted) for name in Encoding._fields}
@@ -53,14 +61,10 @@ class Encoder:
     def _screen(self, x: Floats) -> Encoding:
         """The same winners sooner: float32 settles most rows, and the exact search the rest."""
         book, winners = self._book, np.empty(len(x), np.int64)
-        units = from_table(book.table, book.n_units)
-        radius = np.sqrt(np.square(units).sum(axis=1).max()) or 1.0
-        padding = (0, -len(units) % UNITS_AT_ONCE), (0, 0)
-        units = np.pad((units / radius).astype(np.float32), padding, constant_values=np.nan)
-        block = aligned((x.shape[1], ROWS), np.float32, 0)
-        gain, mask = 1 / (book.scale * radius), index_mask_for(len(units))
-        screen_winners(x, book.origin, gain, units, mask, block, winners)
+        screen = make_screen(from_table(book.table, book.n_units), book.origin, book.scale)
+        screen_winners(screen, x, winners)
         doubtful = np.flatnonzero(winners == IN_DOUBT)
+        check_finite(x, doubtful)
         found = self._search(Series(x[doubtful], np.array([0, len(doubtful)])), ())
         winners[doubtful] = found.winners
         return found._replace(winners=winners)

@@ -23,8 +23,13 @@ class Series(NamedTuple):
         return np.arange(len(self.values)) - np.repeat(self.starts[:-1], np.diff(self.starts))
 
 
-def as_series(model: Any, X: Any, lengths: ArrayLike | None = None, reset: bool = False) -> Series:
-    """Check `X` against `model`'s channels or, with `reset`, record them on it."""
+def as_series(
+    model: Any, X: Any, lengths: ArrayLike | None = None, reset: bool = False, scan: bool = True
+) -> Series:
+    """Check `X` against `model`'s channels or, with `reset`, record them on it.
+
+    Without `scan`, its values are left for the caller to check.
+    """
     if hasattr(X, "dims"):
         X = _from_xarray(X)
     if np.ma.isMaskedArray(X):
@@ -43,7 +48,8 @@ def as_series(model: Any, X: Any, lengths: ArrayLike | None = None, reset: bool 
             f" {model.n_features_in_} features as input."
             " Reshape your data to (time, channel)"
         )
-    _check_finite(values)
+    if scan:
+        check_finite(values)
     return Series(values, _starts(lengths, len(values)))
 
 
@@ -76,9 +82,11 @@ def _from_xarray(data: Any) -> Any:
     return data.to_pandas() if data.ndim == 2 else data.to_numpy().reshape(len(data), -1)
 
 
-def _check_finite(values: Floats) -> None:
+def check_finite(values: Floats, rows: Integers | slice = slice(None)) -> None:
+    some = values[rows]
     with np.errstate(all="ignore"):
-        if np.einsum("ij,ij", values, values) <= _LARGEST**2:  # one fast pass; NaN fails it too
+        # One fast pass, which NaN fails too. BLAS would leave its threads spinning on other cores.
+        if np.einsum("ij,ij", some, some) <= _LARGEST**2:
             return
     for row, channel in np.argwhere(~(np.abs(values) <= _LARGEST))[:1]:
         value = values[row, channel]

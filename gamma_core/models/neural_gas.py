@@ -1,16 +1,11 @@
 """Neural gas: NG at order 0, MNG at order 1, and γ-NG above."""
 
-from collections.abc import Sequence
+from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-from numpy.typing import ArrayLike, NDArray
-
-from gamma_core.kernels.emitter import TILE
 from gamma_core.kernels.gas import make_gas, train_gas
 from gamma_core.kernels.gases import make_gases, train_gases
-from gamma_core.models.annealed import AnnealedModel, enter
-from gamma_core.models.base import Fit, Task
+from gamma_core.models.annealed import AnnealedModel
 
 
 class NeuralGas(AnnealedModel):
@@ -42,29 +37,7 @@ class NeuralGas(AnnealedModel):
     prototypes_ : (unit, order + 1, channel), holding w, c_1 .. c_K in the input's units.
     """
 
-    def _train(self, task: Task, rng: np.random.Generator) -> NDArray[np.float32]:
-        entrant = enter(task, int(self.n_units), rng)
-        return self._anneal([entrant], train_gas, make_gas(int(self.n_units), len(task.samples)))[0]
-
-
-def fit_bundle(gases: Sequence[NeuralGas], signals: Sequence[tuple[Any, ArrayLike | None]]) -> bool:
-    """Fit up to sixteen gases side by side, each on its (X, lengths), exactly as `fit` would.
-
-    They may differ in their data's values, β, `init` and seed. If they differ in more, this
-    returns False and leaves them as they were.
-    """
-    fits = [gas._begin_fit(*signal) for gas, signal in zip(gases, signals, strict=True)]
-    if len({_course(fit) for fit in fits}) > 1:
-        return False
-    n_units = int(gases[0].n_units)
-    entrants = [enter(fit.task, n_units, fit.rng) for fit in fits]
-    entrants += entrants[:1] * (TILE - len(fits))  # spare lanes
-    trained = gases[0]._anneal(entrants, train_gases, make_gases(n_units))
-    for fit, units in zip(fits, trained, strict=False):
-        fit.finish(units)
-    return True
-
-
-def _course(fit: Fit) -> tuple[Any, ...]:
-    params = repr(fit.model._checked() | {"beta": None})
-    return params, fit.task.samples.shape, fit.task.starts.tobytes()
+    def _kernel(self, samples: int, bundled: bool) -> tuple[Callable[..., None], Any]:
+        if bundled:
+            return train_gases, make_gases(int(self.n_units))
+        return train_gas, make_gas(int(self.n_units), samples)

@@ -40,7 +40,8 @@ class Readouts(Parameters, TransformerMixin, BaseEstimator):
 
     def predict(self, X: Any, lengths: Lengths = None) -> Integers:
         """The winner at each step."""
-        return self._encode(X, lengths).found.winners
+        series = self._series(X, lengths, scan=False)
+        return Encoder(self).winners(series)
 
     def transform(self, X: Any, lengths: Lengths = None) -> Floats:
         """The quantised state [w, c_1 .. c_K] of each winner: (time, (order + 1) × channel)."""
@@ -158,9 +159,9 @@ class Readouts(Parameters, TransformerMixin, BaseEstimator):
         if not hasattr(self, "prototypes_"):
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet: call fit first")
 
-    def _series(self, X: Any, lengths: Lengths) -> Series:
+    def _series(self, X: Any, lengths: Lengths, scan: bool = True) -> Series:
         self._check_fitted()
-        return as_series(self, X, lengths)
+        return as_series(self, X, lengths, scan=scan)
 
     def _encode(self, X: Any, lengths: Lengths, *wanted: str) -> Encoded:
         series = self._series(X, lengths)

@@ -1,11 +1,15 @@
 """The self-organising map: SOM at order 0, MSOM at order 1, and γ-SOM above."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from gamma_core.kernels.grid import make_grid, train_som
-from gamma_core.models.annealed import AnnealedModel, enter
+from gamma_core.kernels.grids import make_grids, train_soms
+from gamma_core.models.annealed import AnnealedModel, Entrant
 from gamma_core.models.base import Task
 from gamma_core.models.parameters import SOMParameters
 
@@ -45,10 +49,14 @@ class SOM(SOMParameters, AnnealedModel):
         """The graph with the diagonals too: the max-norm, which Φ(k) uses for k > 0."""
         return self._grid_graph(_SIDES_AND_CORNERS)
 
-    def _train(self, task: Task, rng: np.random.Generator) -> NDArray[np.float32]:
-        rows, columns = self.shape_ = self._checked()["shape"]
-        entrant = enter(task, rows * columns, rng)
-        return self._anneal([entrant], train_som, make_grid(rows, columns))[0]
+    def _enter(self, task: Task, rng: np.random.Generator) -> Entrant:
+        self.shape_ = self._checked()["shape"]
+        return super()._enter(task, rng)
+
+    def _kernel(self, samples: int, bundled: bool) -> tuple[Callable[..., None], Any]:
+        if bundled:
+            return train_soms, make_grids(*self.shape_)
+        return train_som, make_grid(*self.shape_)
 
     def _places(self) -> NDArray[np.int64]:
         return np.indices(self.shape_).reshape(2, -1).T

@@ -38,10 +38,10 @@ def plan_bundles(
 def _kind(task: Task, data: Summary) -> str | None:
     """What the tasks of one bundle have in common; None if this one is better trained alone."""
     cell = task.cells[0]
-    if task.stored or cell.model != "ng":
+    if task.stored or cell.model not in ("som", "ng"):
         return None
     units, numbers = cell.params["n_units"], width(cell.params, data)
     rows = data.training_rows[cell.replicate]
     if units > _MOST_UNITS or units * numbers > _MOST_NUMBERS or rows * numbers > _MOST_VALUES:
         return None
-    return repr((cell.params | {"beta": None}, rows, data.channels))
+    return repr((cell.model, cell.params | {"beta": None}, rows, data.channels))

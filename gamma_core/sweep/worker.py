@@ -83,7 +83,7 @@ def _train_bundles(folder: Folder, batch: list[Task]) -> dict[str, _Trained]:
         cells = [task.cells[0] for task in tasks]
         if bundle is None or len(cells) == 1:
             continue
-        from gamma_core.models.neural_gas import fit_bundle
+        from gamma_core.models.annealed import fit_bundle
 
         models = list(map(_unfitted, cells))
         with suppress(InputError):

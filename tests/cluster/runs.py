@@ -27,12 +27,15 @@ LATE_CELL = {"order": 1, "beta": 0.9, "random_state": 1}
 class Run:
     """A run in its own process group, with the faults of faults/sitecustomize.py."""
 
-    def __init__(self, entry, results, betas=BETAS, cluster=None, file_limit=None, **faults):
+    def __init__(
+        self, entry, results, betas=BETAS, cluster=None, file_limit=None, epochs=100, **faults
+    ):
         self.scratch = Path(tempfile.mkdtemp(dir=results.parent))
         self.gate, self.log = self.scratch / "gate", self.scratch / "output"
         config = results.parent / "sweep.yaml"
         sweep = {"datasets": ["series"], "models": ["ng"], "replicates": 2}
-        sweep |= {"grid": {"order": [1, 2, 3], "beta": betas}, "params": {"n_units": 64}}
+        sweep["grid"] = {"order": [1, 2, 3], "beta": betas}
+        sweep["params"] = {"n_units": 64, "epochs": epochs}
         raw = {"datasets": {"series": {"generator": "mackey_glass", "length": 1000}}}
         config.write_text(yaml.dump(raw | {"sweeps": {"s": sweep}, "cluster": cluster or {}}))
         arguments = {

@@ -4,7 +4,9 @@ import os
 import shutil
 import signal
 
+import numpy as np
 import pytest
+import xarray as xr
 
 from gamma_core.sweep.packs import CellCache
 from gamma_core.sweep.results import open_cube
@@ -95,6 +97,18 @@ def test_cells_that_raise_or_crash_are_recorded_and_tried_again(entry, start, un
     run = start(entry, results)
     assert (run.tally(), run.status()) == ((2, CELLS - 2, 0), 0)
     assert_same_cube(results, unbroken)
+
+
+def test_a_crash_in_a_bundle_fails_one_cell_and_changes_no_other(entry, start, tmp_path):
+    sweep = {"betas": [n / 20 for n in range(16)], "epochs": 400}
+    assert start(entry, tmp_path / "whole", **sweep).tally() == (96, 0, 0)
+    crash = [({"order": 2, "beta": 0.5, "random_state": 1}, "crash")]
+    assert start(entry, tmp_path / "broken", cells=crash, **sweep).tally() == (95, 0, 1)
+    whole, broken = open_cube(tmp_path / "whole"), open_cube(tmp_path / "broken")
+    # The cells of a bundle share its time.
+    assert len(np.unique(whole.train_seconds)) == 6
+    assert len(np.unique(broken.train_seconds.sel(order=2, replicate=1))) == 16
+    xr.testing.assert_equal(broken.tqe, whole.tqe.where(broken.status == "done"))
 
 
 def test_lost_packs_are_trained_again_once_the_disk_has_room(entry, start, unbroken, tmp_path):

@@ -91,12 +91,16 @@ def test_shuffle_makes_every_permutation_equally_often():
 DIGEST_OF_FITS = """
 import hashlib, numpy as np
 from gamma_core import SOM, NeuralGas
+from gamma_core.models.annealed import fit_bundle
 x = np.random.default_rng(0).uniform(size=(300, 2)).cumsum(axis=0) % 3
 digest = hashlib.sha256()
 for kind in (SOM, NeuralGas):
     for params in ({}, {"order": 3}, {"order": 3, "context": "signal"}):
         model = kind(144, epochs=4, random_state=0, **params).fit(x)
         digest.update(model.prototypes_.tobytes() + model.score_samples(x).tobytes())
+    models = [kind(144, 3, epochs=4, random_state=seed) for seed in range(2)]
+    fit_bundle(models, [(x, None)] * 2)
+    digest.update(models[1].prototypes_.tobytes())
 print(digest.hexdigest())
 """
 

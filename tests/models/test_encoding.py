@@ -113,11 +113,15 @@ def test_nothing_crosses_between_sequences(context):
         assert_array_equal(read(x, lengths=[101, 199]), apart)
 
 
-@pytest.mark.parametrize(("n_units", "channels"), [(1, 1), (7, 1), (101, 3), (3000, 2), (40, 40)])
-@pytest.mark.parametrize("spread", [1, 1e-6])
-def test_long_inputs_get_the_exact_winners_too(n_units, channels, spread):
+@pytest.mark.parametrize(
+    ("n_units", "channels"), [(1, 1), (7, 1), (101, 3), (3000, 2), (99, 16), (40, 41)]
+)
+@pytest.mark.parametrize("spread", [1, 1e-2, 1e-6])
+@pytest.mark.parametrize("offset", [0, 1e5])
+def test_long_inputs_get_the_exact_winners_too(n_units, channels, spread, offset):
     rng = np.random.default_rng(n_units)
     units = spread * rng.normal(size=(n_units, channels)) + rng.integers(2, size=(n_units, 1))
+    units += offset
     one, other = units[rng.integers(n_units, size=(2, 12_001))]
     x = (one + other) / 2 + 10.0 ** rng.integers(-9, 1, (12_001, 1)) * rng.normal(size=one.shape)
     model = NeuralGas(n_units, epochs=0, init=units, standardize=False).fit(x[:9])
@@ -125,3 +129,13 @@ def test_long_inputs_get_the_exact_winners_too(n_units, channels, spread):
     chosen = ((x - units[model.predict(x)]) ** 2).sum(axis=1)
     assert_allclose(chosen, [((row - units) ** 2).sum(axis=1).min() for row in x], rtol=1e-13)
     assert_array_equal(model.predict(x), model.best_units(x)[0])
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf, -1e200])
+@pytest.mark.parametrize("params", [{}, {"detrend": 5}, {"order": 1}])
+def test_a_bad_value_in_a_long_input_is_named(value, params):
+    x = wander(20_000, 3)
+    model = NeuralGas(5, epochs=1, **params).fit(x[:100])
+    x[12_345, 1] = x[19_999, 0] = value
+    with pytest.raises(ValueError, match="row 12345, channel 1 is"):
+        model.predict(x)

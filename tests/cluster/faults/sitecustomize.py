@@ -58,7 +58,7 @@ class FitPatcher:
 
         def load_and_patch(module):
             load(module)
-            module.GammaModel.fit = faulty(module.GammaModel.fit)
+            module.GammaModel._begin_fit = faulty(module.GammaModel._begin_fit)
 
         spec.loader.exec_module = load_and_patch
         return spec
