@@ -22,7 +22,7 @@ class Lessons(NamedTuple):
     first_row: NDArray[Any]  # holds one number for each fit
     opens: NDArray[np.uint8]  # 1 at each step that starts a sequence
     visits: NDArray[np.int32]  # the order of presentation, which a model without memory shuffles
-    winners: NDArray[np.int32]  # each sample's in the last epoch, a good guess at the next
+    last_keys: NDArray[np.uint32]  # of each sample's winner in the last epoch: a good guess
     random_bits: NDArray[np.uint64]
 
 
@@ -37,7 +37,7 @@ def make_lessons(
     first_row = side_by_side([*visits[:: len(opens), None].copy()])
     bits = np.concatenate([rng.integers(2**64, size=1, dtype=np.uint64) for rng in rngs])
     joined = samples[0] if len(samples) == 1 else np.concatenate(samples)
-    return Lessons(joined, first_row, opens, visits, np.zeros(len(opens), np.int32), bits)
+    return Lessons(joined, first_row, opens, visits, np.zeros(len(opens), np.uint32), bits)
 
 
 @inline

@@ -58,29 +58,29 @@ def build_query_from(
     sample: Sample,
     winner: Any,
     read: Callable[..., float],
-    taps: Pointer,
     query: Pointer,
 ) -> None:
     """C_0 = x and C_k = β c_k + (1 − β) c_{k−1}, where c is the previous winner.
 
-    `read(winner, component, is_weight)` gives c for `taps`, so that training can work it out here.
+    `read(winner, component, is_weight)` gives c, so that training can work it out on the way.
     """
     beta, carry = address(memory.beta, 0)[0], address(memory.carry, 0)
     channels, gain = memory.channels, memory.gain[0]
-    for c in range(channels):
+    for channel in range(channels):
         keep_rolled()
-        taps[c] = read(winner, c, True)
-        query[c] = element(sample[0], sample[1] + c) * gain
-    for c in range(channels, len(memory.carry)):
-        keep_rolled()
-        tap = taps[c] = read(winner, c, False)
-        query[c] = fma(beta, tap, carry[c] * taps[c - channels])
+        query[channel] = element(sample[0], sample[1] + channel) * gain
+        lower, c = read(winner, channel, True), channel + channels
+        while c < len(memory.carry):
+            keep_rolled()
+            tap = read(winner, c, False)
+            query[c] = fma(beta, tap, carry[c] * lower)
+            lower, c = tap, c + channels
 
 
 @inline
 def build_query(memory: Memory, sample: Sample, previous: Pointer, query: Pointer) -> None:
     """The same, from the previous winner's taps as they stand."""
-    build_query_from(memory, sample, previous, _stored, previous, query)
+    build_query_from(memory, sample, previous, _stored, query)
 
 
 @inline

@@ -11,18 +11,18 @@ from gamma_core.kernels.search import index_mask_for
 from gamma_core.kernels.table import aligned, from_table, to_table
 
 BLOCK = 4 * TILE  # lanes that a pass takes at once
-_WIDE = 16  # components
+_WIDE = 32  # components
 
 
 class Net(NamedTuple):
     table: NDArray[np.float32]
     n_units: int
     lanes: int  # in use: one for each unit of each fit
-    is_wide: bool  # enough for a search to gain by giving up on blocks that it has half measured
+    prunes: bool  # whether units are wide enough for `pruning` to pay
     numbers: NDArray[np.uint32]  # of the unit in each lane
     index_mask: np.uint32
     falloff: NDArray[np.float32]  # h at each grid distance or rank
-    taps: NDArray[Any]  # room for two queries and a winner, then zeros to start a sequence
+    taps: NDArray[Any]  # room for two queries, then the zero taps that start a sequence
 
 
 def make_net(units: NDArray[np.float32]) -> Net:
@@ -34,11 +34,11 @@ def make_net(units: NDArray[np.float32]) -> Net:
         table,
         n_units,
         n_units * fits,
-        fits == 1 and n_units > BLOCK and components >= _WIDE,
+        fits == 1 and components >= _WIDE,
         aligned(numbers.shape, np.uint32, numbers),
         index_mask_for(n_units),
         np.zeros(n_units, np.float32),
-        side_by_side([np.zeros(4 * components, np.float32)] * fits),
+        side_by_side([np.zeros(3 * components, np.float32)] * fits),
     )
 
 

@@ -4,12 +4,11 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from gamma_core.kernels.access import Pointer, load
-from gamma_core.kernels.hints import rarely
 from gamma_core.kernels.jit import inline
 from gamma_core.kernels.moving import Update, move_block
 from gamma_core.kernels.net import BLOCK, Net
-from gamma_core.kernels.search import distances_from, distances_unless_beaten, make_keys
-from gamma_core.kernels.simd import Vector, least, least_tile, minimum, splat
+from gamma_core.kernels.search import distances_from, make_keys
+from gamma_core.kernels.simd import Vector, least_tile, minimum, splat
 
 
 class Pass(NamedTuple):
@@ -17,7 +16,6 @@ class Pass(NamedTuple):
     hood: Any
     update: Update
     following: Pointer  # the query to measure against
-    gives_up: bool  # on blocks that cannot hold the winner, whose keys are then too low
 
 
 @inline
@@ -54,12 +52,9 @@ def _visit(
     pull: Callable[..., Vector],
     remember: Callable[..., None],
 ) -> Vector:
-    net, hood, update, following, gives_up = job
+    net, hood, update, following = job
     if moves:
         distance = move_block(net.table, update, first, pull(hood, update, first, lanes), following)
-    elif rarely(gives_up):
-        bound = least(best) | net.index_mask
-        distance = distances_unless_beaten(net.table, first, lanes, following, bound)
     else:
         distance = distances_from(net.table, first, lanes, following)
     keys = make_keys(distance, load(net.numbers, first, lanes), net.index_mask)

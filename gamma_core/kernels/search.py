@@ -16,8 +16,6 @@ from gamma_core.kernels.simd import (
     full_like,
     lane_numbers,
     least,
-    least_tile,
-    mask_bits,
     minimum,
     reinterpret,
     splat,
@@ -60,9 +58,10 @@ def add_squared_gap(distance: Vector, target: float, values: Vector) -> Vector:
 
 
 @inline
-def _add_components(
+def add_components(
     distance: Vector, table: NDArray[Any], first: int, query: Pointer, begin: int, end: int
 ) -> Vector:
+    """Carry the sums for the lanes from `first` on through a range of components."""
     values = unit_of(table, first)
     for c in range(begin, end):
         keep_rolled()
@@ -75,22 +74,7 @@ def _add_components(
 def distances_from(table: NDArray[Any], first: int, lanes: Vector, query: Pointer) -> Vector:
     """To the table's lanes from `first` on, which starts a tile: as many as `lanes` has."""
     zeros = full_like(load(table, 0, lanes), 0)
-    return _add_components(zeros, table, first, query, 0, table.shape[1])
-
-
-@inline
-def distances_unless_beaten(
-    table: NDArray[np.float32], first: int, lanes: Vector, query: Pointer, bound: np.uint32
-) -> Vector:
-    """The same, but the sums stop once all of them are past the key `bound`."""
-    distance, components = splat(np.float32(0), lanes), table.shape[1]
-    begin, share = 0, max(6, components // 16)
-    while begin < components:
-        end = min(begin + share, components)
-        distance, begin = _add_components(distance, table, first, query, begin, end), end
-        if not mask_bits(least_tile(reinterpret(distance, np.uint32)) <= bound):
-            break
-    return distance
+    return add_components(zeros, table, first, query, 0, table.shape[1])
 
 
 @inline

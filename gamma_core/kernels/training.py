@@ -18,6 +18,7 @@ from gamma_core.kernels.memory import Memory, build_query, build_query_from
 from gamma_core.kernels.moving import Update, winner_ahead
 from gamma_core.kernels.net import Net
 from gamma_core.kernels.passes import Pass, cover
+from gamma_core.kernels.pruning import search_rest
 from gamma_core.kernels.schedule import Stage, anneal, fill_falloff
 from gamma_core.kernels.search import NO_KEY, key_unit
 from gamma_core.kernels.simd import Vector, lane_numbers, least, splat
@@ -50,7 +51,7 @@ def train_epochs(
     net, memory, lessons, stage, epochs = course
     length, components = len(lessons.opens), net.table.shape[1]
     query, following = address(net.taps, 0), address(net.taps, components)
-    previous, start = address(net.taps, 2 * components), address(net.taps, 3 * components)
+    start = address(net.taps, 2 * components)
     reach, weight_rate, context_rate = 0, np.float32(0), np.float32(0)
     held_until, is_static = 0, components == memory.channels
     for epoch in range(epochs[0], epochs[1]):
@@ -76,24 +77,27 @@ def train_epochs(
                 build_query(memory, sample, start, following)
             else:
                 ahead = net.table, update
-                build_query_from(memory, sample, ahead, winner_ahead, previous, following)
+                build_query_from(memory, sample, ahead, winner_ahead, following)
 
             low, high = gather(hood, net, update, reach) if n >= 0 else (0, 0)
-            gives_up = net.is_wide and (not hood.ranks or (reach == 1 and step + 1 < held_until))
-            job = Pass(net, hood, update, following, gives_up)
+            job = Pass(net, hood, update, following)
             best = cover(job, (low, high), True, splat(NO_KEY, TILE), pull, remember)
-            best = cover(job, (high, net.lanes), False, best, pull, remember)
-            if rarely(low > 0):
-                best = cover(job, (0, low), False, best, pull, remember)
+            if rarely(net.prunes) and (not hood.ranks or (reach == 1 and step + 1 < held_until)):
+                last_key = element(lessons.last_keys, element(lessons.visits, after))
+                best = search_rest(net, (low, high), best, following, last_key)
+            else:
+                best = cover(job, (high, net.lanes), False, best, pull, remember)
+                if rarely(low > 0):
+                    best = cover(job, (0, low), False, best, pull, remember)
             query, following = following, query
 
 
 @inline
 def choose_expecting(net: Net, best: Vector, lessons: Lessons, row: int) -> int:
     """A lone fit's winner. The CPU runs ahead with the one that the sample had an epoch ago."""
-    last = address(lessons.winners, row)
-    winner = last[0] = expect(key_unit(least(best), net.index_mask), last[0])
-    return int(winner)
+    last, key = address(lessons.last_keys, row), least(best)
+    guess, last[0] = key_unit(last[0], net.index_mask), key
+    return int(expect(key_unit(key, net.index_mask), guess))
 
 
 @inline

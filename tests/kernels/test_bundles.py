@@ -28,13 +28,13 @@ def assert_bundle_equals_lone_fits(model, channels=1, lengths=(150,), count=16):
 
 
 @pytest.mark.parametrize("n_units", [1, 2, 7, 9, 50, 100, 131, 300])
-@pytest.mark.parametrize(("order", "channels"), [(0, 2), (1, 1), (6, 3)])
+@pytest.mark.parametrize(("order", "channels"), [(0, 2), (1, 1), (7, 4)])
 def test_gases_side_by_side_learn_what_each_learns_alone(n_units, order, channels):
     assert_bundle_equals_lone_fits(NeuralGas(n_units, order, epochs=30), channels)
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (1, 3), (7, 2), (10, 10), (16, 17), (3, 40)])
-@pytest.mark.parametrize(("order", "channels"), [(0, 2), (1, 1), (6, 3)])
+@pytest.mark.parametrize(("order", "channels"), [(0, 2), (1, 1), (7, 4)])
 def test_soms_side_by_side_learn_what_each_learns_alone(shape, order, channels):
     assert_bundle_equals_lone_fits(SOM(shape=shape, order=order, epochs=10), channels)
 
@@ -51,7 +51,7 @@ def test_soms_side_by_side_learn_what_each_learns_alone(shape, order, channels):
 )
 def test_a_part_filled_bundle_takes_any_parameters(kind, params):
     model = kind(196, order=9, epochs=4).set_params(**params)
-    assert_bundle_equals_lone_fits(model, channels=2, lengths=(70, 1, 49), count=13)
+    assert_bundle_equals_lone_fits(model, channels=4, lengths=(70, 1, 49), count=13)
 
 
 @pytest.mark.parametrize("shape", [None, (4, 5)])
