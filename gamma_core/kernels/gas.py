@@ -11,7 +11,7 @@ from gamma_core.kernels.moving import Update, nudge
 from gamma_core.kernels.net import Net
 from gamma_core.kernels.ranking import make_ranker, rank
 from gamma_core.kernels.search import NO_KEY, index_mask_for, key_unit
-from gamma_core.kernels.simd import Vector, splat
+from gamma_core.kernels.simd import Vector, reinterpret, splat
 from gamma_core.kernels.sorting import RUN
 from gamma_core.kernels.table import aligned
 from gamma_core.kernels.training import Course, choose_expecting, train_epochs
@@ -21,13 +21,13 @@ _UNITS_PER_NUDGE = 24  # a pass over this many units costs as much as moving one
 
 class Gas(NamedTuple):
     keys: NDArray[np.uint32]  # of every lane, for the current step
-    pulls: NDArray[np.float32]  # h of every lane; zero between steps
+    pulls: NDArray[np.uint32]  # h of every lane, zero between steps; integers are quicker to place
     ranker: Any
     ranks: bool = True
 
 
 def gas_of(lanes: int, ranker: Any) -> Gas:
-    return Gas(aligned((lanes,), np.uint32, NO_KEY), aligned((lanes,), np.float32, 0), ranker)
+    return Gas(aligned((lanes,), np.uint32, NO_KEY), aligned((lanes,), np.uint32, 0), ranker)
 
 
 def make_gas(n_units: int, samples: int) -> Gas:
@@ -58,15 +58,15 @@ def _gather(gas: Gas, net: Net, update: Update, reach: int) -> tuple[int, int]:
             nudge(net.table, update, key_unit(best[place], net.index_mask), falloff[place])
         return 0, 0
     for place in range(reach):
-        pulls[key_unit(best[place], net.index_mask)] = falloff[place]
+        pulls[key_unit(best[place], net.index_mask)] = reinterpret(falloff[place], np.uint32)
     return 0, net.lanes
 
 
 @inline
 def pull(gas: Gas, update: Update, first: int, lanes: Vector) -> Vector:
     pulls = load(gas.pulls, first, lanes)
-    store(gas.pulls, first, splat(np.float32(0), lanes))
-    return pulls
+    store(gas.pulls, first, splat(np.uint32(0), lanes))
+    return reinterpret(pulls, np.float32)
 
 
 @inline

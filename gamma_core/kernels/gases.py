@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gamma_core.kernels.access import address, element, load, store
+from gamma_core.kernels.access import address, load
 from gamma_core.kernels.emitter import TILE
 from gamma_core.kernels.gas import Gas, are_few, gas_of, pull, remember, resize
 from gamma_core.kernels.hints import keep_rolled
@@ -10,7 +10,8 @@ from gamma_core.kernels.jit import inline, kernel
 from gamma_core.kernels.lane_ranking import RUN_LANES, plan_merges, rank_lanes
 from gamma_core.kernels.moving import Update, move_tile
 from gamma_core.kernels.net import Net
-from gamma_core.kernels.simd import splat
+from gamma_core.kernels.search import key_unit
+from gamma_core.kernels.simd import reinterpret, splat
 from gamma_core.kernels.training import Course, choose_each, lanes_named, train_epochs
 
 
@@ -23,16 +24,19 @@ def _gather(gas: Gas, net: Net, update: Update, reach: int) -> tuple[int, int]:
     if reach == 1:
         move_tile(net.table, update, update.winner, splat(np.float32(1), TILE))
         return 0, 0
-    rank_lanes(address(gas.keys, 0), net.lanes, gas.ranker, reach)
+    keys, falloff, pulls = address(gas.keys, 0), address(net.falloff, 0), address(gas.pulls, 0)
+    rank_lanes(keys, net.lanes, gas.ranker, reach)
+    if are_few(net, reach):
+        for place in range(reach):
+            lanes = lanes_named(net, load(keys, place * TILE, TILE))
+            move_tile(net.table, update, lanes, splat(falloff[place], TILE))
+        return 0, 0
     for place in range(reach):
         keep_rolled()
-        lanes = lanes_named(net, load(gas.keys, place * TILE, TILE))
-        pulls = splat(element(net.falloff, place), TILE)
-        if are_few(net, reach):
-            move_tile(net.table, update, lanes, pulls)
-        else:
-            store(gas.pulls, lanes, pulls)
-    return 0, 0 if are_few(net, reach) else net.lanes
+        bits = reinterpret(falloff[place], np.uint32)
+        for fit in range(TILE):
+            pulls[key_unit(keys[place * TILE + fit], net.index_mask) * TILE + fit] = bits
+    return 0, net.lanes
 
 
 @kernel

@@ -11,7 +11,7 @@ SIZE = 16
 _FEWEST = 13
 _MOST_UNITS = 200
 _MOST_NUMBERS = 2_000  # units × taps × channels
-_MOST_VALUES = 1_000_000  # rows × taps × channels, of which a worker holds sixteen fits' worth
+_MOST_VALUES = 250_000  # rows × taps × channels, so that a bundle needs under 200 MB
 _MOST_SECONDS = 60  # which a kill would lose
 _LEAST_SECONDS = 2  # of all bundles; less does not pay for compiling their kernel
 
