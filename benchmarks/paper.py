@@ -1,9 +1,12 @@
 """The gamma paper's own sweep as one process, against plain loops training the same cells."""
 
+import os
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
+from unittest.mock import patch
 
+import numpy as np
 import yaml
 
 from benchmarks.harness import Row, show
@@ -23,9 +26,12 @@ def run() -> Iterator[Row]:
     own["datasets"] = {name: own["datasets"][name] for name in temporal["datasets"]}
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
+        with patch.dict(os.environ, NUMBA_CACHE_DIR=str(folder / "kernels")):
+            cold = sweep(folder / "cold", whole)
         sweep(folder / "warm-up", whole)  # compiles the kernels
-        wall = sweep(folder / "own", own).wall
-        trained = open_cube(folder / "own" / "results").train_seconds
+        runs = [folder / f"own-{repeat}" for repeat in range(3)]
+        wall = min(sweep(run, own).wall for run in runs)
+        trained = min((open_cube(run / "results").train_seconds for run in runs), key=np.sum)
         usage = sweep(folder / "whole", whole)
         idle = rerun(folder / "whole", whole)
 
@@ -46,6 +52,7 @@ def run() -> Iterator[Row]:
         "15×",
     )
     yield Row(f"`config/paper.yaml`: {usage.tally}", "", f"{usage.wall:.1f} s")
+    yield Row("The same, with every kernel still to compile", "", f"{cold.wall:.1f} s")
     yield Row("The same again, nothing to do", "", f"{idle:.2f} s", "3 s")
 
 

@@ -16,6 +16,7 @@ from sklearn.cluster import KMeans
 from benchmarks import plain
 from benchmarks.harness import Row, peer, seconds, show
 from gamma_core import SOM, NeuralGas, datasets
+from gamma_core.models.annealed import fit_bundle
 from gamma_core.models.registry import model_class
 
 Shape = tuple[str, int, int, int]  # model, units, order, channels
@@ -72,6 +73,17 @@ def against_plain_loops(name: str, shapes: list[Shape], target: str) -> Iterator
     yield Row(name, "plain loops", result, target)
 
 
+def bundled(shape: Shape) -> Row:
+    kind, units, order, channels = shape
+    x = signal(10 * units, channels)
+    models = [model_class(kind)(units, order, seed / 20, random_state=seed) for seed in range(16)]
+    together = seconds(lambda: fit_bundle(models, [(x, None)] * 16))
+    alone = seconds(lambda: [model.fit(x) for model in models])
+    step = together / (16 * 2 * models[0].epochs * len(x))
+    work = "Bundle of {}, {} units, K = {}, {} ch".format(*shape)
+    return Row(work, "sixteen fits", f"{alone / together:.2f}× ({step * 1e9:.0f} ns a step)")
+
+
 KOHONEN = """
 x <- as.matrix(read.table(commandArgs(TRUE)[1])); side <- as.integer(commandArgs(TRUE)[2])
 fit <- function() kohonen::som(x, kohonen::somgrid(side, side), rlen = 50, mode = "online")
@@ -120,9 +132,10 @@ def scaling(context: str) -> Row:
 def run() -> Iterator[Row]:
     yield from against_plain_loops("**Training, paper's shapes**", PAPER_SHAPES, "60×, least 25×")
     yield from against_plain_loops("**Training, other shapes**", OTHER_SHAPES, "40×, least 15×")
+    yield from map(bundled, product(KINDS, (100,), (1, 5, 9), (1,)))
     for side in (10, 20):
         yield from static_som(side)
-    yield from map(prediction, (1, 4, 16))
+    yield from map(prediction, (1, 4, 8, 16))
     yield from map(scaling, ("winner", "signal"))
 
 

@@ -54,11 +54,7 @@ def make_memory(
 
 @inline
 def build_query_from(
-    memory: Memory,
-    sample: Sample,
-    winner: Any,
-    read: Callable[..., float],
-    query: Pointer,
+    memory: Memory, sample: Sample, winner: Any, read: Callable[..., float], query: Pointer
 ) -> None:
     """C_0 = x and C_k = β c_k + (1 − β) c_{k−1}, where c is the previous winner.
 

@@ -3,12 +3,17 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from gamma_core.kernels.access import Pointer, load
 from gamma_core.kernels.jit import inline
 from gamma_core.kernels.moving import Update, move_block
 from gamma_core.kernels.net import BLOCK, Net
 from gamma_core.kernels.search import distances_from, make_keys
 from gamma_core.kernels.simd import Vector, least_tile, minimum, splat
+
+# Not literals, for each of which numba would compile the pass again.
+MOVING, STILL = np.True_, np.False_
 
 
 class Pass(NamedTuple):
@@ -22,7 +27,7 @@ class Pass(NamedTuple):
 def cover(
     job: Pass,
     lanes: tuple[int, int],
-    moves: bool,
+    moves: np.bool_,
     best: Vector,
     pull: Callable[..., Vector],
     remember: Callable[..., None],
@@ -47,7 +52,7 @@ def _visit(
     job: Pass,
     first: int,
     lanes: Vector,
-    moves: bool,
+    moves: np.bool_,
     best: Vector,
     pull: Callable[..., Vector],
     remember: Callable[..., None],

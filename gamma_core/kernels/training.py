@@ -2,6 +2,7 @@
 
 A single pass over the units applies step n's update and measures step n + 1's distances. That
 needs step n + 1's context first, so the winner alone is also updated ahead, on the side.
+The same loop trains a `bundle`, with a tile wherever a lone fit has a number.
 """
 
 from collections.abc import Callable
@@ -17,7 +18,7 @@ from gamma_core.kernels.lessons import Lessons, row_at, shuffle
 from gamma_core.kernels.memory import Memory, build_query, build_query_from
 from gamma_core.kernels.moving import Update, winner_ahead
 from gamma_core.kernels.net import Net
-from gamma_core.kernels.passes import Pass, cover
+from gamma_core.kernels.passes import MOVING, STILL, Pass, cover
 from gamma_core.kernels.pruning import search_rest
 from gamma_core.kernels.schedule import Stage, anneal, fill_falloff
 from gamma_core.kernels.search import NO_KEY, key_unit
@@ -81,14 +82,15 @@ def train_epochs(
 
             low, high = gather(hood, net, update, reach) if n >= 0 else (0, 0)
             job = Pass(net, hood, update, following)
-            best = cover(job, (low, high), True, splat(NO_KEY, TILE), pull, remember)
+            best = cover(job, (low, high), MOVING, splat(NO_KEY, TILE), pull, remember)
+            # Pruning finds only the winner, so the next step must need no other rank.
             if rarely(net.prunes) and (not hood.ranks or (reach == 1 and step + 1 < held_until)):
                 last_key = element(lessons.last_keys, element(lessons.visits, after))
                 best = search_rest(net, (low, high), best, following, last_key)
             else:
-                best = cover(job, (high, net.lanes), False, best, pull, remember)
+                best = cover(job, (high, net.lanes), STILL, best, pull, remember)
                 if rarely(low > 0):
-                    best = cover(job, (0, low), False, best, pull, remember)
+                    best = cover(job, (0, low), STILL, best, pull, remember)
             query, following = following, query
 
 

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from gamma_core.kernels.bundled_grid import make_grids, train_soms
 from gamma_core.kernels.grid import make_grid, train_som
-from gamma_core.kernels.grids import make_grids, train_soms
 from gamma_core.models.annealed import AnnealedModel, Entrant
 from gamma_core.models.base import Task
 from gamma_core.models.parameters import SOMParameters

@@ -3,11 +3,11 @@
 import numpy as np
 
 from gamma_core.kernels.access import address, load
+from gamma_core.kernels.bundled_ranking import RUN_LANES, plan_merges, rank_lanes
 from gamma_core.kernels.emitter import TILE
 from gamma_core.kernels.gas import Gas, are_few, gas_of, pull, remember, resize
 from gamma_core.kernels.hints import keep_rolled
 from gamma_core.kernels.jit import inline, kernel
-from gamma_core.kernels.lane_ranking import RUN_LANES, plan_merges, rank_lanes
 from gamma_core.kernels.moving import Update, move_tile
 from gamma_core.kernels.net import Net
 from gamma_core.kernels.search import key_unit
