@@ -49,10 +49,16 @@ def rank(ranker: Ranker, net: Net, keys: Pointer, update: Update, reach: int) ->
         return leaders
     if reach * (len(net.table) + 8) <= _FEW:
         _by_minima(net, keys, update.winner, reach, best)
-    elif 3 * reach > (net.n_units if net.n_units <= RUN else 2 * net.n_units):
-        sort_keys(keys, net.n_units, best)
     else:
-        _within_margin(net, keys, update.winner, reach, best, address(ranker.margins, 0))
+        margin, nearest = address(ranker.margins, update.winner), key_distance(keys[update.winner])
+        source, count = keys, net.n_units
+        if 3 * reach <= (count if count <= RUN else 2 * count):  # else the sort would be no shorter
+            source, count = best, _collect_enough(net, keys, nearest, margin[0], reach, best)
+        sort_keys(source, count, best)
+        wanted = reach + reach // 4 + 3
+        margin[0] = key_distance(best[min(wanted, count - 1)]) - nearest
+        if count <= wanted:
+            margin[0] *= np.float32(1.5)
     if remembers:
         store(leaders, 0, load(best, 0, TILE))
     return best
@@ -88,20 +94,17 @@ def _by_minima(net: Net, keys: Pointer, winner: int, reach: int, best: Pointer) 
 
 
 @inline
-def _within_margin(
-    net: Net, keys: Pointer, winner: int, reach: int, best: Pointer, margins: Pointer
-) -> None:
-    """Sort the units within the winner's remembered margin, widened if they are too few."""
-    nearest, margin = key_distance(keys[winner]), margins[winner]
-    count = _collect(net, keys, nearest + margin, best)
-    if count < reach:
-        count = _collect(net, keys, nearest + np.float32(3) * margin, best)
-    if count < reach:
-        count = _collect(net, keys, np.float32(np.inf), best)
-    sort_keys(best, count, best)
-    wanted = reach + reach // 4 + 3
-    margin = key_distance(best[min(wanted, count - 1)]) - nearest
-    margins[winner] = margin if count > wanted else margin * np.float32(1.5)
+def _collect_enough(
+    net: Net, keys: Pointer, nearest: np.float32, margin: np.float32, reach: int, out: Pointer
+) -> int:
+    """Copy out the keys within the winner's remembered margin, widened while they are too few."""
+    count = 0
+    for beyond in (margin, np.float32(3) * margin, np.float32(np.inf)):
+        keep_rolled()
+        count = _collect(net, keys, nearest + beyond, out)
+        if count >= reach:
+            break
+    return count
 
 
 @inline
