@@ -30,6 +30,17 @@ def seconds(work: Callable[[], object], repeats: int = 3) -> float:
     return min(times)
 
 
+def in_turns(*timers: Callable[[], float], rounds: int = 4) -> list[float]:
+    """The least reading of each timer. They take turns, so that a busy spell slows all alike."""
+    readings = [[timer() for timer in timers] for _ in range(rounds)]
+    return [min(column) for column in zip(*readings, strict=True)]
+
+
+def timer(work: Callable[[], object], steps: int = 1) -> Callable[[], float]:
+    """Each call times `work` once, and gives the seconds for each of its `steps`."""
+    return lambda: seconds(work, 1) / steps
+
+
 def peer(name: str) -> ModuleType | None:
     """An optional package to compare with, or None where it is not installed."""
     return import_module(name) if find_spec(name.partition(".")[0]) else None

@@ -4,6 +4,7 @@ import os
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 from unittest.mock import patch
 
 import numpy as np
@@ -12,10 +13,24 @@ import yaml
 from benchmarks.harness import Row, show
 from benchmarks.pipeline import WORKERS, rerun, sweep
 from benchmarks.report import PAPER
-from benchmarks.training import KINDS, plain_step_seconds
+from benchmarks.training import KINDS, plain_step
 from gamma_core import open_cube
 
 STEPS = 2 * 100 * 1000
+
+
+def own_run(folder: Path, config: dict[str, Any]) -> tuple[float, float, float, int]:
+    """Seconds of the run, of its training and of plain loops for the same models; their number."""
+    wall = sweep(folder, config).wall
+    trained = open_cube(folder / "results").train_seconds
+    # Order 0 is trained once, whatever its β. The plain loops are timed for a fifth of the steps.
+    trained = trained.where((trained.order > 0) | (trained.beta == trained.beta[0]))
+    plain = STEPS * sum(
+        int(trained.sel(model=kind, order=order).count()) * plain_step((kind, 100, order, 1))()
+        for kind in KINDS
+        for order in trained.order.values.tolist()
+    )
+    return wall, float(trained.sum()), plain, int(trained.count())
 
 
 def run() -> Iterator[Row]:
@@ -29,22 +44,12 @@ def run() -> Iterator[Row]:
         with patch.dict(os.environ, NUMBA_CACHE_DIR=str(folder / "kernels")):
             cold = sweep(folder / "cold", whole)
         sweep(folder / "warm-up", whole)  # compiles the kernels
-        runs = [folder / f"own-{repeat}" for repeat in range(3)]
-        wall = min(sweep(run, own).wall for run in runs)
-        trained = min((open_cube(run / "results").train_seconds for run in runs), key=np.sum)
+        wall, ours, plain, count = np.min([own_run(folder / f"own-{n}", own) for n in range(3)], 0)
         usage = sweep(folder / "whole", whole)
         idle = rerun(folder / "whole", whole)
 
-    # Order 0 is trained once, whatever its β. The plain loops are timed for a fifth of the steps.
-    trained = trained.where((trained.order > 0) | (trained.beta == trained.beta[0]))
-    plain = STEPS * sum(
-        int(trained.sel(model=kind, order=order).count())
-        * plain_step_seconds((kind, 100, order, 1))
-        for kind in KINDS
-        for order in trained.order.values.tolist()
-    )
-    cells = f"The gamma paper's {int(trained.count())} models"
-    yield Row(f"{cells}: training", "plain loops", f"{plain / float(trained.sum()):.0f}×", "70×")
+    cells = f"The gamma paper's {count:.0f} models"
+    yield Row(f"{cells}: training", "plain loops", f"{plain / ours:.0f}×", "70×")
     yield Row(
         f"{cells}: whole run on {WORKERS} cores, figures included",
         "plain loops' training alone",

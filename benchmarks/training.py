@@ -3,7 +3,7 @@
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 from itertools import product
 from pathlib import Path
@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from sklearn.cluster import KMeans
 
 from benchmarks import plain
-from benchmarks.harness import Row, peer, seconds, show
+from benchmarks.harness import Row, in_turns, peer, seconds, show, timer
 from gamma_core import SOM, NeuralGas, datasets
 from gamma_core.models.annealed import fit_bundle
 from gamma_core.models.registry import model_class
@@ -44,29 +44,29 @@ def signal(length: int, channels: int) -> NDArray[np.float64]:
     return np.hstack([datasets.mackey_glass(length, seed=seed) for seed in range(channels)])
 
 
-def plain_step_seconds(shape: Shape) -> float:
+def plain_step(shape: Shape) -> Callable[[], float]:
     kind, units, order, channels = shape
     steps = min(20_000, max(100, 10**8 // (units * (order + 1) * channels)))
     x = signal(10 * units, channels)[:steps]
     init = np.random.default_rng(0).uniform(x.min(), x.max(), (units, order + 1, channels))
     epochs = steps // len(x)
-    return seconds(plain.prepare(kind, x, init, 0.3, epochs), 2) / (2 * epochs * len(x))
+    return timer(plain.prepare(kind, x, init, 0.3, epochs), 2 * epochs * len(x))
 
 
-def step_seconds(shape: Shape, **params: str) -> float:
+def our_step(shape: Shape) -> Callable[[], float]:
     """The whole of `fit` over its steps, with ten samples a unit."""
     kind, units, order, channels = shape
     x = signal(10 * units, channels)[: 2 * 10**9 // (units * (order + 1) * channels)]
     epochs = max(10, 100_000 // (10 * units))
-    model = model_class(kind)(units, order, 0.3, epochs, random_state=0, **params)
-    return seconds(lambda: model.fit(x), 3 if units < 4096 else 1) / (2 * epochs * len(x))
+    model = model_class(kind)(units, order, 0.3, epochs, random_state=0)
+    return timer(lambda: model.fit(x), 2 * epochs * len(x))
 
 
 def against_plain_loops(name: str, shapes: list[Shape], target: str) -> Iterator[Row]:
     ratios = []
     for shape in shapes:
-        ours = step_seconds(shape)
-        ratios.append(plain_step_seconds(shape) / ours)
+        ours, theirs = in_turns(our_step(shape), plain_step(shape))
+        ratios.append(theirs / ours)
         work = "{}, {} units, K = {}, {} ch".format(*shape)
         yield Row(work, "plain loops", f"{ratios[-1]:.0f}× ({ours * 1e9:,.0f} ns a step)")
     result = f"geometric mean {geometric_mean(ratios):.0f}×, least {min(ratios):.0f}×"
@@ -77,37 +77,41 @@ def bundled(shape: Shape) -> Row:
     kind, units, order, channels = shape
     x = signal(10 * units, channels)
     models = [model_class(kind)(units, order, seed / 20, random_state=seed) for seed in range(16)]
-    together = seconds(lambda: fit_bundle(models, [(x, None)] * 16))
-    alone = seconds(lambda: [model.fit(x) for model in models])
-    step = together / (16 * 2 * models[0].epochs * len(x))
+    steps = 16 * 2 * models[0].epochs * len(x)
+    together, alone = in_turns(
+        timer(lambda: fit_bundle(models, [(x, None)] * 16), steps),
+        timer(lambda: [model.fit(x) for model in models], steps),
+    )
     work = "Bundle of {}, {} units, K = {}, {} ch".format(*shape)
-    return Row(work, "sixteen fits", f"{alone / together:.2f}× ({step * 1e9:.0f} ns a step)")
+    return Row(work, "sixteen fits", f"{alone / together:.2f}× ({together * 1e9:.0f} ns a step)")
 
 
 KOHONEN = """
 x <- as.matrix(read.table(commandArgs(TRUE)[1])); side <- as.integer(commandArgs(TRUE)[2])
 fit <- function() kohonen::som(x, kohonen::somgrid(side, side), rlen = 50, mode = "online")
-cat(min(replicate(3, system.time(fit())[["elapsed"]])) / (50 * nrow(x)))
+cat(min(replicate(2, system.time(fit())[["elapsed"]])) / (50 * nrow(x)))
 """
 
 
-def kohonen_step_seconds(x: NDArray[np.float64], side: int) -> float | None:
+def kohonen_step_seconds(x: NDArray[np.float64], side: int) -> float:
+    """Zero where the package is not installed."""
     if not shutil.which("Rscript"):
-        return None
+        return 0
     with tempfile.TemporaryDirectory() as folder:
         np.savetxt(table := Path(folder, "x.txt"), x)
         done = subprocess.run(["Rscript", "-e", KOHONEN, table, str(side)], capture_output=True)
-    return None if done.returncode else float(done.stdout)
+    return 0 if done.returncode else float(done.stdout)
 
 
 def static_som(side: int) -> Iterator[Row]:
     x, work = signal(10 * side**2, 6), f"Static SOM, {side**2} units, 6 channels"
-    ours = step_seconds(("som", side**2, 0, 6))
-    if theirs := kohonen_step_seconds(x, side):
+    fit = our_step(("som", side**2, 0, 6))
+    if kohonen_step_seconds(x, side):
+        ours, theirs = in_turns(fit, lambda: kohonen_step_seconds(x, side))
         yield Row(work, "R kohonen", f"{theirs / ours:.0f}× ({ours * 1e9:.0f} ns a step)", "15×")
     if minisom := peer("minisom"):
         som = minisom.MiniSom(side, side, 6, random_seed=0)
-        theirs = seconds(lambda: som.train(x, 20_000, random_order=True), 2) / 20_000
+        ours, theirs = in_turns(fit, timer(lambda: som.train(x, 20_000, random_order=True), 20_000))
         yield Row(work, "MiniSom", f"{theirs / ours:.0f}×", "200×")
 
 
@@ -115,7 +119,8 @@ def prediction(channels: int) -> Row:
     x = np.random.default_rng(channels).normal(size=(1_000_000, channels))
     model = NeuralGas(100, epochs=2, random_state=0).fit(x[:5000])
     means = KMeans(100, n_init=1, random_state=0).fit(x[:5000])
-    ratio = seconds(lambda: means.predict(x)) / seconds(lambda: model.predict(x))
+    ours, theirs = in_turns(timer(lambda: model.predict(x)), timer(lambda: means.predict(x)))
+    ratio = theirs / ours
     return Row(f"`predict`, 10⁶ rows, {channels} ch", "`KMeans.predict`", f"{ratio:.1f}×", "2×")
 
 
