@@ -11,6 +11,7 @@ from numba import types
 from numba.extending import intrinsic
 
 from gamma_core.kernels.emitter import INDEX, TILE, Emitter, VectorType, lane_count, operation
+from gamma_core.kernels.jit import HAS_AVX512
 
 Pointer: TypeAlias = Any
 
@@ -47,7 +48,7 @@ def look_up(_: Any, memory: Any, indices: Any) -> Any:
     """As `element`, in an array of `SHORT_TABLE` float32s, which AVX-512 can hold in registers."""
 
     def emit(code: Emitter) -> Any:
-        if "+avx512f" not in code.context.codegen().magic_tuple()[2]:
+        if not HAS_AVX512:
             return _read(code)
         builder, tile = code.builder, code.context.get_value_type(code.result).element
         first = builder.bitcast(_start(code), tile.as_pointer())

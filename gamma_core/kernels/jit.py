@@ -8,10 +8,14 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.codegen import get_host_cpu_features
 
 from gamma_core.fingerprint import source_digest
 
 F = TypeVar("F", bound=Callable[..., Any])
+
+_FEATURES = numba.config.CPU_FEATURES
+HAS_AVX512 = "+avx512f" in (get_host_cpu_features() if _FEATURES is None else _FEATURES)
 
 # No fastmath: results must not depend on the CPU's vector width.
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}

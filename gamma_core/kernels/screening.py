@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from gamma_core.kernels.access import Pointer, address, load, load_apart, store, store_apart
 from gamma_core.kernels.emitter import TILE
 from gamma_core.kernels.hints import keep_rolled, prefetch
-from gamma_core.kernels.jit import inline, kernel
+from gamma_core.kernels.jit import HAS_AVX512, inline, kernel
 from gamma_core.kernels.search import NO_KEY, index_mask_for, make_keys
 from gamma_core.kernels.simd import (
     Vector,
@@ -31,7 +31,7 @@ Floats = NDArray[np.float64]
 
 IN_DOUBT = -1
 _UNITS_AT_ONCE = 4
-_ROWS = 4 * TILE
+_ROWS = 4 * TILE if HAS_AVX512 else TILE  # as many as keep their sums in registers
 _SQUARE = TILE * TILE
 _ROUNDING = 2.0**-24
 _UNDERFLOW = np.float32(1e-30)
