@@ -16,6 +16,7 @@ from gamma_core.kernels.access import Pointer, address, load, store
 from gamma_core.kernels.emitter import TILE, Emitter, operation
 from gamma_core.kernels.jit import inline
 from gamma_core.kernels.simd import maximum, minimum
+from gamma_core.kernels.sorting import halvings
 
 _RUN_UNITS = 8
 RUN_LANES = _RUN_UNITS * TILE
@@ -76,7 +77,7 @@ def _sorted(_: Any, run: Any) -> Any:
 @intrinsic
 def _merged(_: Any, run: Any) -> Any:
     """Sort tiles that rise and then fall, or a rotation of such."""
-    gaps = [run.tiles >> level for level in range(1, run.tiles.bit_length())]
+    gaps = halvings(run.tiles)
     return _network(run, [(i, i + gap) for gap in gaps for i in range(run.tiles) if not i & gap])
 
 

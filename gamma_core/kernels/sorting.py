@@ -62,7 +62,7 @@ def _in_order(code: Emitter, registers: list[_Register]) -> list[Any]:
     return _in_order(code, lower) + _in_order(code, upper)
 
 
-def _halvings(size: int) -> list[int]:
+def halvings(size: int) -> list[int]:
     return [size >> level for level in range(1, size.bit_length())]
 
 
@@ -84,8 +84,8 @@ def _network(vector: Any, places: list[list[int]], partners: list[int]) -> Any:
 
 @intrinsic
 def _sorted(_: Any, vector: Any) -> Any:
-    sizes = [2 * half for half in reversed(_halvings(vector.lanes))]
-    partners = [partner for size in sizes for partner in (size - 1, *_halvings(size // 2))]
+    sizes = [2 * half for half in reversed(halvings(vector.lanes))]
+    partners = [partner for size in sizes for partner in (size - 1, *halvings(size // 2))]
     # Near places meet most often. In different registers they need no shuffle to do so.
     count = max(vector.tiles, 2)
     return _network(vector, [[*range(i, vector.lanes, count)] for i in range(count)], partners)
@@ -95,7 +95,7 @@ def _sorted(_: Any, vector: Any) -> Any:
 def _merged(_: Any, vector: Any) -> Any:
     """Sort lanes that rise and then fall, or a rotation of such."""
     places = [[*range(i, i + TILE)] for i in range(0, vector.lanes, TILE)]
-    return _network(vector, places, _halvings(vector.lanes))
+    return _network(vector, places, halvings(vector.lanes))
 
 
 @intrinsic

@@ -30,9 +30,9 @@ def aligned(shape: tuple[int, ...], dtype: DTypeLike, fill: ArrayLike) -> NDArra
     return array
 
 
-def to_table(units: NDArray[Any], dtype: DTypeLike, capacity: int = 0) -> NDArray[Any]:
-    """Lay out `units` (unit, component), with room for `capacity` units."""
-    pairs = -(-max(len(units), capacity) // PAIR)
+def to_table(units: NDArray[Any], dtype: DTypeLike) -> NDArray[Any]:
+    """Lay out `units` (unit, component)."""
+    pairs = -(-len(units) // PAIR)
     table = aligned((2 * pairs, units.shape[1], TILE), dtype, np.nan)
     tile, lane = np.divmod(np.arange(len(units)), TILE)
     table[tile, :, lane] = units

@@ -27,6 +27,13 @@ class Entrant(NamedTuple):
     rng: np.random.Generator
 
 
+def enter(task: Task, n_units: int, rng: np.random.Generator) -> Entrant:
+    start = task.draw_units(n_units, rng) if task.init is None else task.init
+    if len(start) != n_units:
+        raise InputError(f"init has {len(start)} units, but the model has {n_units}")
+    return Entrant(task, start, rng)
+
+
 class AnnealedModel(ScheduleParameters, GammaModel):
     def _kernel(self, samples: int, bundled: bool) -> tuple[Callable[..., None], Any]:
         """The training kernel for one fit or for a bundle, and its neighbourhood."""
@@ -36,11 +43,7 @@ class AnnealedModel(ScheduleParameters, GammaModel):
         return self._anneal([self._enter(task, rng)])[0]
 
     def _enter(self, task: Task, rng: np.random.Generator) -> Entrant:
-        n_units = self._checked()["n_units"]
-        start = task.draw_units(n_units, rng) if task.init is None else task.init
-        if len(start) != n_units:
-            raise InputError(f"init has {len(start)} units, but the model has {n_units}")
-        return Entrant(task, start, rng)
+        return enter(task, int(self.n_units), rng)
 
     def _anneal(self, entrants: Sequence[Entrant]) -> NDArray[np.float32]:
         """Train one task or a bundle of them. Returns (task, unit, tap, channel)."""

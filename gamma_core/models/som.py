@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 
 from gamma_core.kernels.bundled_grid import make_grids, train_soms
 from gamma_core.kernels.grid import make_grid, train_som
-from gamma_core.models.annealed import AnnealedModel, Entrant
+from gamma_core.models.annealed import AnnealedModel, Entrant, enter
 from gamma_core.models.base import Task
 from gamma_core.models.parameters import SOMParameters
 
@@ -50,8 +50,8 @@ class SOM(SOMParameters, AnnealedModel):
         return self._grid_graph(_SIDES_AND_CORNERS)
 
     def _enter(self, task: Task, rng: np.random.Generator) -> Entrant:
-        self.shape_ = self._checked()["shape"]
-        return super()._enter(task, rng)
+        rows, columns = self.shape_ = self._checked()["shape"]
+        return enter(task, rows * columns, rng)
 
     def _kernel(self, samples: int, bundled: bool) -> tuple[Callable[..., None], Any]:
         if bundled:

@@ -6,7 +6,7 @@ from gamma_core.sweep.cells import Task
 from gamma_core.sweep.costs import width
 from gamma_core.sweep.inputs import Summary
 
-SIZE = 16
+SIZE = 16  # the kernels' TILE, which the driver could not import without numba
 # A bundle takes as long with empty lanes, and larger nets are as quick alone.
 _FEWEST = 13
 _MOST_UNITS = 200

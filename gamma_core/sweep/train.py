@@ -72,8 +72,16 @@ def _dispatch(
             cache.merge()
 
     try:
-        job = tasks, seconds, partial(work, run.folder), settings, on_done
-        run_cells(*job, folder=run.folder.root, modules=modules, together=bundles)
+        run_cells(
+            tasks,
+            seconds,
+            partial(work, run.folder),
+            settings,
+            on_done,
+            folder=run.folder.root,
+            modules=modules,
+            together=bundles,
+        )
     finally:
         if causes != recorded:
             run.folder.write_failures(causes)

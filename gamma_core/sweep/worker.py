@@ -88,8 +88,9 @@ def _train_bundles(folder: Folder, batch: list[Task]) -> dict[str, _Trained]:
         models = list(map(_unfitted, cells))
         with suppress(InputError):
             fitted, seconds = _timed(fit_bundle, models, [_training_data(folder, c) for c in cells])
-            for cell, model in zip(cells, models, strict=True) if fitted else ():
-                trained[cell.model_key] = _Trained(model, seconds / len(cells))
+            if fitted:
+                for cell, model in zip(cells, models, strict=True):
+                    trained[cell.model_key] = _Trained(model, seconds / len(cells))
     return trained
 
 
