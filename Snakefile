@@ -4,18 +4,18 @@
 
 Rules output only stamp files, in a scratch folder of this run. Snakemake deletes a rule's outputs
 before it reruns, which the cells and the last good cube must survive. What is out of date is worked
-out from digests, in gamma_core/sweep/run.py.
+out from digests, in gamma_core/sweep/run/state.py.
 """
 
 import shlex
 import sys
 
-from gamma_core.workflow.launch import enter_snakefile
-from gamma_core.workflow.stopping import relay_signals
+from gamma_core.sweep.run.launch import enter_snakefile
+from gamma_core.sweep.run.stopping import relay_signals
 
 SCRATCH, STALE = enter_snakefile(workflow)
 PYTHON = shlex.quote(sys.executable)
-STEP = f"{PYTHON} -m gamma_core.workflow.steps"
+STEP = f"{PYTHON} -m gamma_core.sweep.run.steps"
 
 
 workdir: SCRATCH

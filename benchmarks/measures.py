@@ -11,8 +11,8 @@ from gamma_core import SOM, NeuralGas, metrics
 from gamma_core.datasets.building import build
 from gamma_core.datasets.dataset import Dataset
 from gamma_core.datasets.spec import DatasetSpec
-from gamma_core.sweep.measure import measure
-from gamma_core.sweep.measure_settings import MeasureSettings
+from gamma_core.sweep.measures.builtin import measure
+from gamma_core.sweep.measures.settings import MeasureSettings
 
 
 def cell_seconds(model: SOM | NeuralGas, dataset: Dataset) -> tuple[float, float]:

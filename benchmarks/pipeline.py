@@ -22,8 +22,8 @@ import yaml
 
 from benchmarks.harness import Row, peer, seconds, show
 from gamma_core.sweep.cluster.settings import granted_cpus
-from gamma_core.sweep.measure import measure
-from gamma_core.sweep.measure_settings import MeasureSettings
+from gamma_core.sweep.measures.builtin import measure
+from gamma_core.sweep.measures.settings import MeasureSettings
 from gamma_core.sweep.results import Results
 
 PARTS = ("long", "tiny", "peers")

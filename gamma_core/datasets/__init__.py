@@ -1,34 +1,6 @@
-"""Generators, file readers and splits.
+"""Signals, their splits, and the generators."""
 
-Names load on first use, so that checking a config imports neither numpy nor pandas.
-"""
+import lazy_loader
 
-from importlib import import_module
-from typing import Any
-
-_MODULES = {
-    "Dataset": "dataset",
-    "DatasetSpec": "spec",
-    "Signal": "signal",
-    "ar1": "generators",
-    "build": "building",
-    "gaussian_clouds": "clouds",
-    "logistic": "generators",
-    "lorenz": "generators",
-    "mackey_glass": "generators",
-    "read": "reading",
-    "rossler": "generators",
-    "synthetic_pixels": "clouds",
-    "white_noise": "generators",
-}
-__all__ = list(_MODULES)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _MODULES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
-
-
-def __dir__() -> list[str]:
-    return __all__
+# The names in __init__.pyi load on first use, so checking a config imports no pandas.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

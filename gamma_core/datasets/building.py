@@ -17,7 +17,7 @@ def build(spec: DatasetSpec, replicates: int = 1) -> Dataset:
         signals = tuple(make(spec, spec.generator, spec.seed + r) for r in range(replicates))
         return Dataset(signals, spec.temporal, generated=True)
 
-    from gamma_core.datasets.reading import read  # generators do without pandas
+    from gamma_core.io.reading import read  # generators do without pandas
 
     signal = read(spec.paths, **spec.read_options)
     if len(signal) < MIN_ROWS:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gamma_core.datasets.signal import PER_ROW, Signal, Step, run_lengths
-from gamma_core.errors import InputError
+from gamma_core.files import check_format
 
 SPLITS = ("train", "validation", "test")
 FORMAT_VERSION = 1
@@ -88,8 +88,7 @@ class Dataset:
     def load(cls, path: str | Path) -> "Dataset":
         with np.load(path, allow_pickle=False) as stored:
             header = json.loads(stored["header"].tobytes())
-            if header["version"] > FORMAT_VERSION:
-                raise InputError(f"{path} was written by a newer gamma-core: upgrade to read it")
+            check_format(path, header["version"], FORMAT_VERSION)
             signals = []
             for number, texts in enumerate(header["signals"]):
                 step = texts.pop("step")

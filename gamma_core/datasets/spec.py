@@ -4,11 +4,11 @@ import hashlib
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+from pydantic import Field, model_validator
 
-from gamma_core.datasets.limits import MAX_FILE_BYTES, MAX_GENERATED_LENGTH, MIN_ROWS
-from gamma_core.errors import InputError
+from gamma_core.datasets.limits import MAX_GENERATED_LENGTH, MIN_ROWS
 from gamma_core.fingerprint import source_digest
+from gamma_core.io.options import ReadOptions, files_of
 
 CLOUD_OPTIONS = {"gaussian_clouds": ("n_clouds", "points", "separation"), "synthetic_pixels": ()}
 GeneratorName = Literal[
@@ -21,43 +21,6 @@ GeneratorName = Literal[
     "gaussian_clouds",
     "synthetic_pixels",
 ]
-
-
-class ReadOptions(BaseModel):
-    """How to read a file. What is left out is worked out from the file."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
-
-    columns: list[str] | None = Field(None, min_length=1, description="Columns to learn from")
-    time: list[str] | None = Field(None, description="Time column(s); none for row order")
-    id: list[str] | None = Field(None, description="Column(s) that name each row's series")
-    label: str | None = Field(None, description="Column of known classes, never trained on")
-    temporal: bool = Field(True, description="false marks a point cloud")
-    header: bool | None = Field(None, description="Whether the first row holds names")
-    decimal: Literal[".", ","] | None = Field(None, description="Decimal mark")
-    dayfirst: bool | None = Field(None, description="Whether 01/02 is the first of February")
-    missing: list[float] = Field([], description="Numbers that stand for a missing value")
-    sheet: str | None = Field(None, description="Sheet of a workbook")
-
-    @field_validator("columns", "time", "id", mode="before")
-    @classmethod
-    def _names(cls, value: Any) -> Any:
-        """One name stands for a list of one, and YAML reads the name 16 as a number."""
-        if value is None:
-            return None
-        if value is False or value == "none":
-            return []
-        return [str(name) for name in ([value] if isinstance(value, str | int) else value)]
-
-    @field_validator("label", "sheet", mode="before")
-    @classmethod
-    def _name(cls, value: Any) -> Any:
-        return str(value) if isinstance(value, int) else value
-
-    @field_validator("missing", mode="before")
-    @classmethod
-    def _numbers(cls, value: Any) -> Any:
-        return [value] if isinstance(value, int | float) else value
 
 
 class DatasetSpec(ReadOptions):
@@ -119,8 +82,8 @@ class DatasetSpec(ReadOptions):
 
     def fingerprint(self) -> str:
         """A hash of all that building depends on: options, files' names and bytes, and code."""
-        modules = ["building", "clouds" if self.generator else "reading"]
-        code = source_digest(*(f"gamma_core.datasets.{module}" for module in modules))
+        modules = ["datasets.building", "datasets.clouds" if self.generator else "io.reading"]
+        code = source_digest(*(f"gamma_core.{module}" for module in modules))
         options = self.model_dump_json(exclude={"path", "downsample", "detrend"})
         digest = hashlib.sha256((code + options).encode())
         for path in self.paths:
@@ -129,18 +92,3 @@ class DatasetSpec(ReadOptions):
                     digest.update(bytes(file.relative_to(path.parent)))
                     digest.update(hashlib.file_digest(content, "sha256").digest())
         return digest.hexdigest()[:32]
-
-
-def files_of(path: Path, limit: int | None = None) -> list[Path]:
-    """The file itself, or those of a Zarr store, having checked that they are not too large."""
-    if not path.exists():
-        raise InputError(f"{path}: no such file")
-    if path.is_dir() and not any(
-        (path / name).exists() for name in ("zarr.json", ".zgroup", ".zarray")
-    ):
-        raise InputError(f"{path} is a folder: name the files in it")
-    files = sorted(filter(Path.is_file, path.rglob("*"))) if path.is_dir() else [path]
-    size, limit = sum(file.stat().st_size for file in files), limit or MAX_FILE_BYTES
-    if size > limit:
-        raise InputError(f"{path} is {size / 1e6:,.0f} MB; the limit is {limit / 1e6:,.0f} MB")
-    return files

@@ -7,8 +7,8 @@ so these few sums are done here in one fixed order.
 import numpy as np
 from numpy.typing import NDArray
 
-from gamma_core.kernels.access import Pointer, address
 from gamma_core.kernels.jit import inline, kernel
+from gamma_core.kernels.simd.access import Pointer, address
 
 Floats = NDArray[np.float64]
 

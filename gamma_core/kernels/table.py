@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from gamma_core.kernels.access import Pointer, address
-from gamma_core.kernels.emitter import TILE
-from gamma_core.kernels.hints import keep_rolled
 from gamma_core.kernels.jit import inline
-from gamma_core.kernels.simd import Vector, difference, fma
+from gamma_core.kernels.simd.access import Pointer, address
+from gamma_core.kernels.simd.emitter import TILE
+from gamma_core.kernels.simd.hints import keep_rolled
+from gamma_core.kernels.simd.vector import Vector, difference, fma
 
 PAIR = 2 * TILE  # a table has room for a multiple of this many units
 _CACHE_LINE = 64

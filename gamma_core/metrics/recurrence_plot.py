@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gamma_core.errors import InputError
-from gamma_core.kernels.pairs import (
+from gamma_core.kernels.measure.pairs import (
     ROWS_AT_ONCE,
     WORD,
     list_pairs,

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gamma_core.errors import InputError
-from gamma_core.kernels.lines import DIAGONAL, HORIZONTAL, VERTICAL, count_lines, no_lines
+from gamma_core.kernels.measure.lines import DIAGONAL, HORIZONTAL, VERTICAL, count_lines, no_lines
 from gamma_core.metrics.inputs import as_series
 from gamma_core.metrics.recurrence_plot import Band, RecurrencePlot
 

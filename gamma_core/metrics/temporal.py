@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gamma_core.errors import InputError
-from gamma_core.kernels.moments import residual_sums, unit_moments
+from gamma_core.kernels.measure.moments import residual_sums, unit_moments
 from gamma_core.metrics.inputs import as_count, as_series, as_starts, as_units, labelled
 
 if TYPE_CHECKING:

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from gamma_core.errors import InputError
-from gamma_core.kernels.graphs import hop_distances, join
+from gamma_core.kernels.measure.graphs import hop_distances, join
 from gamma_core.metrics.inputs import as_count, as_units, labelled
 
 if TYPE_CHECKING:

@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from gamma_core.errors import InputError
-from gamma_core.kernels.emitter import TILE
-from gamma_core.kernels.lessons import make_lessons
-from gamma_core.kernels.memory import even_weights, falling_weights, make_memory
-from gamma_core.kernels.net import make_net, units_of
+from gamma_core.kernels.context import even_weights, falling_weights, make_memory
 from gamma_core.kernels.schedule import make_stage
-from gamma_core.kernels.training import Course
+from gamma_core.kernels.simd.emitter import TILE
+from gamma_core.kernels.train.loop import Training
+from gamma_core.kernels.train.net import make_net, units_of
+from gamma_core.kernels.train.samples import make_samples
 from gamma_core.models.base import Fit, GammaModel, Task
 from gamma_core.models.parameters import ScheduleParameters
 
@@ -52,7 +52,7 @@ class AnnealedModel(ScheduleParameters, GammaModel):
             return np.array(starts)
         n_units, order, (length, channels) = len(starts[0]), tasks[0].order, tasks[0].samples.shape
         units = np.reshape(starts, (len(tasks), n_units, -1))
-        lessons = make_lessons([task.samples for task in tasks], tasks[0].starts, rngs)
+        samples = make_samples([task.samples for task in tasks], tasks[0].starts, rngs)
         train, neighbourhood = self._kernel(length, len(tasks) > 1)
         width = (self.first_width or 0.1 * n_units, self.last_width)
         batch = max(1, _WORK_PER_CALL // (length * (units.size + 50 * n_units * len(tasks))))
@@ -66,7 +66,7 @@ class AnnealedModel(ScheduleParameters, GammaModel):
             net = make_net(units * memory.gain)
             for first in range(0, self.epochs, batch):
                 epochs = (first, min(first + batch, int(self.epochs)))
-                train(Course(net, memory, lessons, stage, epochs), neighbourhood)
+                train(Training(net, memory, samples, stage, epochs), neighbourhood)
             units = units_of(net) / memory.gain
         return units.reshape(len(tasks), n_units, order + 1, channels)
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gamma_core.kernels.smoothing import trailing_mean
+from gamma_core.kernels.infer.smoothing import trailing_mean
 from gamma_core.models.inputs import Floats, Series
 
 

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gamma_core.kernels.encoding import Codebook, Encoding, encode
+from gamma_core.kernels.context import Memory, falling_weights, make_memory
+from gamma_core.kernels.infer.encoding import Codebook, Encoding, encode
 from gamma_core.kernels.linear import cholesky, product
-from gamma_core.kernels.memory import Memory, falling_weights, make_memory
 from gamma_core.kernels.table import to_table
 from gamma_core.models.inputs import Floats, Series
 

@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gamma_core.kernels.moments import unit_moments
-from gamma_core.kernels.surprise import stalls
+from gamma_core.kernels.infer.surprise import stalls
+from gamma_core.kernels.measure.moments import unit_moments
 from gamma_core.models.encoder import Encoder
 from gamma_core.models.inputs import Floats, Integers, Series
 

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
-from gamma_core.kernels.bundled_gas import make_gases, train_gases
-from gamma_core.kernels.gas import make_gas, train_gas
+from gamma_core.kernels.train.bundle.gas import make_gases, train_gases
+from gamma_core.kernels.train.gas import make_gas, train_gas
 from gamma_core.models.annealed import AnnealedModel
 
 

@@ -9,12 +9,12 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.exceptions import NotFittedError
 
 from gamma_core.errors import InputError
-from gamma_core.models.anomaly import FAR_OUT, AnomalyScorer, ranked_intervals, warm_up_rows
 from gamma_core.models.contexts import memory_of
 from gamma_core.models.encoder import Encoded, Encoder
 from gamma_core.models.inputs import Floats, Integers, Series, as_series
 from gamma_core.models.parameters import Parameters
 from gamma_core.models.stream import Forecast, Stream, forecast_from, quantised_states
+from gamma_core.models.surprise import FAR_OUT, AnomalyScorer, ranked_intervals, warm_up_rows
 
 if TYPE_CHECKING:
     import pandas as pd

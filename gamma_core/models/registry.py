@@ -16,16 +16,16 @@ _PACKAGE = "gamma_core.models."
 _CLASSES = {
     "som": ("som.SOM", "parameters.SOMParameters"),
     "ng": ("neural_gas.NeuralGas", "parameters.ScheduleParameters"),
-    "gng": ("gng.GrowingNeuralGas", "growing_parameters.GNGParameters"),
-    "gcs": ("gcs.GrowingCellStructures", "growing_parameters.GCSParameters"),
+    "gng": ("growing.gng.GrowingNeuralGas", "growing.parameters.GNGParameters"),
+    "gcs": ("growing.gcs.GrowingCellStructures", "growing.parameters.GCSParameters"),
 }
-MODELS = {name: _PACKAGE + classes[0].partition(".")[0] for name, classes in _CLASSES.items()}
+MODELS = {name: _PACKAGE + classes[0].rpartition(".")[0] for name, classes in _CLASSES.items()}
 
 
 def _load(name: str, position: int) -> Any:
     if name not in _CLASSES:
         raise InputError(f"unknown model {name!r}: choose from {', '.join(_CLASSES)}")
-    module, _, attribute = _CLASSES[name][position].partition(".")
+    module, _, attribute = _CLASSES[name][position].rpartition(".")
     return getattr(import_module(_PACKAGE + module), attribute)
 
 

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from gamma_core.kernels.bundled_grid import make_grids, train_soms
-from gamma_core.kernels.grid import make_grid, train_som
+from gamma_core.kernels.train.bundle.lattice import make_lattices, train_soms
+from gamma_core.kernels.train.lattice import make_lattice, train_som
 from gamma_core.models.annealed import AnnealedModel, Entrant, enter
 from gamma_core.models.base import Task
 from gamma_core.models.parameters import SOMParameters
@@ -55,8 +55,8 @@ class SOM(SOMParameters, AnnealedModel):
 
     def _kernel(self, samples: int, bundled: bool) -> tuple[Callable[..., None], Any]:
         if bundled:
-            return train_soms, make_grids(*self.shape_)
-        return train_som, make_grid(*self.shape_)
+            return train_soms, make_lattices(*self.shape_)
+        return train_som, make_lattice(*self.shape_)
 
     def _places(self) -> NDArray[np.int64]:
         return np.indices(self.shape_).reshape(2, -1).T

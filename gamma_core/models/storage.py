@@ -1,11 +1,10 @@
 """Saving and loading models, as plain arrays and JSON."""
 
 import json
-import uuid
 import zipfile
 import zlib
 from dataclasses import fields
-from os import PathLike, fsync
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +13,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from gamma_core.errors import InputError
+from gamma_core.files import check_format, replacing
 from gamma_core.models.registry import model_class, model_name
 
 FORMAT_VERSION = 1
@@ -49,11 +49,7 @@ def to_record(model: Any) -> Record:
 
 def from_record(record: Record) -> Any:
     header = json.loads(record["header"].tobytes())
-    if header["format"] > FORMAT_VERSION:
-        raise InputError(
-            f"the model has format {header['format']}, and this release reads up to"
-            f" {FORMAT_VERSION}: upgrade gamma-core"
-        )
+    check_format("the model", header["format"], FORMAT_VERSION)
     params = {
         name: tuple(value) if isinstance(value, list) and name != "init" else value
         for name, value in header["params"].items()
@@ -72,16 +68,8 @@ def from_record(record: Record) -> Any:
 
 def save_model(model: Any, path: str | PathLike[str]) -> None:
     """Write an `.npz` archive at exactly `path`, replacing an older file only once it is whole."""
-    record, target = to_record(model), Path(path)
-    draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
-    try:
-        with draft.open("wb") as file:
-            np.savez_compressed(file, allow_pickle=False, **record)
-            file.flush()
-            fsync(file.fileno())
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
+    with replacing(Path(path)) as temporary, temporary.open("wb") as file:
+        np.savez_compressed(file, allow_pickle=False, **to_record(model))
 
 
 def load_model(path: str | PathLike[str]) -> Any:

@@ -4,9 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gamma_core.models.anomaly import AnomalyScorer
 from gamma_core.models.encoder import Encoded, Encoder
 from gamma_core.models.inputs import Floats, Integers, Series, as_series
+from gamma_core.models.surprise import AnomalyScorer
 
 
 class Forecast(NamedTuple):

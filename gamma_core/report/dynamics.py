@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 
 from gamma_core.metrics.inputs import as_starts
 from gamma_core.metrics.rqa import recurrence, recurrence_matrix
+from gamma_core.metrics.significance import recurrence_with_surrogates
 from gamma_core.plot.maps import topology_preserving_map, u_map
 from gamma_core.plot.states import attractor, recurrence_plot
 from gamma_core.plot.style import DOTS_PER_INCH, INK, panels
@@ -15,8 +16,7 @@ from gamma_core.report.gallery import Gallery
 from gamma_core.report.section import Block, Table
 from gamma_core.report.study import Cell, Study
 from gamma_core.report.words import listed, number
-from gamma_core.sweep.reference import reference
-from gamma_core.sweep.surrogates import recurrence_with_surrogates
+from gamma_core.sweep.measures.reference import reference
 
 _STEPS_SHOWN = 300
 _SIDE = _STEPS_SHOWN / DOTS_PER_INCH  # one pixel for each pair of steps

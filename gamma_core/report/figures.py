@@ -7,11 +7,12 @@ import xarray as xr
 import yaml
 
 from gamma_core.plot.style import paper_style
-from gamma_core.report import gamma_claims, topology
 from gamma_core.report.evidence import add_evidence
 from gamma_core.report.explain import explain
 from gamma_core.report.gallery import Gallery
 from gamma_core.report.lineup import is_baseline, lineup
+from gamma_core.report.papers import gamma as gamma_claims
+from gamma_core.report.papers import topology
 from gamma_core.report.section import Block, Section, figure_folder, write_section
 from gamma_core.report.study import Study
 from gamma_core.sweep.results import Results

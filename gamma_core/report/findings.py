@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from gamma_core.report.claims import tally
+from gamma_core.report.papers.claims import tally
 from gamma_core.report.section import read_section
 
 _MOST_FINDINGS = 10

@@ -7,13 +7,13 @@ from pathlib import Path
 
 import jinja2
 
-from gamma_core.report.claims import as_csv, as_markdown, tally
+from gamma_core.files import write_text
+from gamma_core.report.papers.claims import as_csv, as_markdown, tally
 from gamma_core.report.section import (
     Section,
     drawn_sweeps,
     figure_folder,
     read_section,
-    write_whole,
 )
 
 PICTURE_BYTES = 20_000_000
@@ -30,7 +30,7 @@ def write_report(results_folder: str | Path, sweeps: Sequence[str]) -> Path:
     claims = [claim for section in sections for claim in section.claims]
     for name, as_text in (("claims.md", as_markdown), ("claims.csv", as_csv)):
         if claims:
-            write_whole(folder / name, as_text(claims))
+            write_text(folder / name, as_text(claims))
         else:
             (folder / name).unlink(missing_ok=True)
 
@@ -49,7 +49,7 @@ def write_report(results_folder: str | Path, sweeps: Sequence[str]) -> Path:
         claims=claims,
         embedded=_embedded(folder, sections),
     )
-    write_whole(folder / "report.html", page)
+    write_text(folder / "report.html", page)
     return folder / "report.html"
 
 

@@ -9,8 +9,8 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
-from gamma_core.errors import InputError
-from gamma_core.report.claims import Claim
+from gamma_core.files import check_format, write_text
+from gamma_core.report.papers.claims import Claim
 
 FORMAT_VERSION = 1
 _FILE = "section.json"
@@ -72,25 +72,17 @@ def figure_folder(results_folder: str | Path, sweep: str) -> Path:
 
 def write_section(results_folder: str | Path, section: Section) -> Path:
     path = figure_folder(results_folder, section.sweep) / _FILE
-    write_whole(path, section.model_dump_json())
+    write_text(path, section.model_dump_json())
     return path
 
 
 def read_section(results_folder: str | Path, sweep: str) -> Section:
     path = figure_folder(results_folder, sweep) / _FILE
     stored = path.read_bytes()
-    if _Stamp.model_validate_json(stored).version > FORMAT_VERSION:
-        raise InputError(f"{path} was written by a newer gamma-core: upgrade to read it")
+    check_format(path, _Stamp.model_validate_json(stored).version, FORMAT_VERSION)
     return Section.model_validate_json(stored)
 
 
 def drawn_sweeps(results_folder: str | Path) -> list[str]:
     """The sweeps of a folder that have a section."""
     return sorted(path.parent.name for path in Path(results_folder).glob(f"figures/*/{_FILE}"))
-
-
-def write_whole(path: Path, text: str) -> None:
-    """Write by way of another name, so that a killed run leaves no half of a file."""
-    partial = path.with_name(f".{path.name}.partial")
-    partial.write_text(text, encoding="utf-8", newline="")
-    partial.replace(path)

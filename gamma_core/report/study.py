@@ -14,7 +14,7 @@ from gamma_core.datasets.dataset import Dataset
 from gamma_core.errors import InputError
 from gamma_core.models.parameters import Parameters
 from gamma_core.sweep.choose import Choice, choose_cell
-from gamma_core.sweep.measure_settings import MeasureSettings
+from gamma_core.sweep.measures.settings import MeasureSettings
 from gamma_core.sweep.results import Results
 
 MODEL_NAMES = {"som": "SOM", "ng": "NG", "gng": "GNG", "gcs": "GCS"}

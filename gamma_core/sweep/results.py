@@ -10,12 +10,12 @@ import xarray as xr
 
 from gamma_core.datasets.dataset import Dataset
 from gamma_core.errors import InputError
-from gamma_core.sweep.cells import Plan, load_plan
-from gamma_core.sweep.folder import Folder
-from gamma_core.sweep.index import read_index
-from gamma_core.sweep.inputs import dataset_path
-from gamma_core.sweep.packs import CellCache
-from gamma_core.sweep.worker import restore
+from gamma_core.sweep.plan.cells import Plan, load_plan
+from gamma_core.sweep.plan.inputs import dataset_path
+from gamma_core.sweep.run.worker import restore
+from gamma_core.sweep.store.folder import Folder
+from gamma_core.sweep.store.index import read_index
+from gamma_core.sweep.store.packs import CellCache
 
 if TYPE_CHECKING:
     from gamma_core.models.base import GammaModel

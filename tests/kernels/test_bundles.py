@@ -6,8 +6,8 @@ import pytest
 from sklearn.base import clone
 
 from gamma_core import SOM, NeuralGas
-from gamma_core.kernels.access import address
-from gamma_core.kernels.bundled_ranking import RUN_LANES, plan_merges, rank_lanes
+from gamma_core.kernels.simd.access import address
+from gamma_core.kernels.train.bundle.ranking import RUN_LANES, plan_merges, rank_lanes
 from gamma_core.models.annealed import fit_bundle
 from gamma_core.models.storage import to_record
 from tests.naive import gamma as naive

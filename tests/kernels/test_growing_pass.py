@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from gamma_core.kernels.growing import Rule
+from gamma_core.kernels.train.growing import Rule
 from gamma_core.models.base import Task
-from gamma_core.models.growing import Net
+from gamma_core.models.growing.net import Net
 from tests.naive.growing import one_pass
 
 

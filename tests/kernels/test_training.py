@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 from gamma_core import SOM, NeuralGas
-from gamma_core.kernels.access import address
-from gamma_core.kernels.lessons import make_lessons, shuffle
-from gamma_core.kernels.sorting import RUN, sort_keys
+from gamma_core.kernels.simd.access import address
+from gamma_core.kernels.simd.sorting import RUN, sort_keys
+from gamma_core.kernels.train.samples import make_samples, shuffle
 from tests.naive import gamma as naive
 
 
@@ -74,15 +74,15 @@ def test_sorting_network_sorts_any_count():
 
 
 def test_shuffle_makes_every_permutation_equally_often():
-    run = numba.njit(lambda lessons: shuffle(lessons))
-    lessons = make_lessons(
+    run = numba.njit(lambda samples: shuffle(samples))
+    samples = make_samples(
         [np.zeros((3, 1), np.float32)], np.array([0, 3]), [np.random.default_rng(0)]
     )
     seen = []
     for _ in range(6000):
-        lessons.visits.sort()
-        run(lessons)
-        seen.append(lessons.visits.copy())
+        samples.visits.sort()
+        run(samples)
+        seen.append(samples.visits.copy())
     permutations, counts = np.unique(seen, axis=0, return_counts=True)
     assert len(permutations) == 6
     assert abs(counts - 1000).max() < 120

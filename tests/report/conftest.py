@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.pipeline.project import Project
 from tests.report.cases import AWKWARD, ODD_SWEEPS, PAPER, SMALL, SPIKE
+from tests.sweep.run.project import Project
 
 
 def _run(root, datasets, sweeps):

@@ -3,9 +3,9 @@ import csv
 import numpy as np
 import pytest
 
-from gamma_core.report.claims import Claim, as_markdown
-from gamma_core.report.gamma_claims import claims, is_lower
 from gamma_core.report.lineup import lineup
+from gamma_core.report.papers.claims import Claim, as_markdown
+from gamma_core.report.papers.gamma import claims, is_lower
 from gamma_core.report.study import Study
 from gamma_core.sweep.results import Results, open_cube
 

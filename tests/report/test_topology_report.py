@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 import yaml
 
-from gamma_core.report import topology
+from gamma_core.report.papers import topology
 from gamma_core.sweep.results import Results
-from tests.pipeline.project import Project
+from tests.sweep.run.project import Project
 
 CONFIG = yaml.safe_load((Path(__file__).parents[2] / "config" / "paper.yaml").read_text())
 

@@ -155,7 +155,7 @@ class _Dispatch:
         for address in present.keys() - self.workers.keys():
             worker = self.workers[address] = _Worker(address, str(present[address]["name"]))
             self._call(worker, admit, *self.admission)
-        self.pool.tend({worker.name for worker in self.workers.values()}, self.unfinished)
+        self.pool.maintain({worker.name for worker in self.workers.values()}, self.unfinished)
         for worker in self.workers.values():
             self._feed(worker)
         self._check_patience()

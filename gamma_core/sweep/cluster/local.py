@@ -36,7 +36,7 @@ class LocalPool(Pool):
     processes: dict[str, BaseProcess] = field(default_factory=dict)
     seen: set[str] = field(default_factory=set)
 
-    def tend(self, connected: set[str], wanted: int) -> None:
+    def maintain(self, connected: set[str], wanted: int) -> None:
         self.seen |= connected
         alive = {name for name, process in self.processes.items() if process.is_alive()}
         false_starts = self.processes.keys() - alive - self.seen

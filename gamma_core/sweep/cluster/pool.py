@@ -37,7 +37,7 @@ class Pool:
         assert self.client.scheduler is not None
         return str(self.client.scheduler.address)
 
-    def tend(self, connected: set[str], wanted: int) -> None:
+    def maintain(self, connected: set[str], wanted: int) -> None:
         """Start and replace workers, given the names of those connected and how many have work."""
 
     def awaited(self) -> str:

@@ -64,7 +64,7 @@ class QueuePool(Pool):
     next_listing: float = 0
     pause: float = _LISTING_SECONDS[0]
 
-    def tend(self, connected: set[str], wanted: int) -> None:
+    def maintain(self, connected: set[str], wanted: int) -> None:
         jobs = {_job_name(worker) for worker in connected}
         if jobs != self.connected:
             self.connected, self.pause, self.next_listing = jobs, _LISTING_SECONDS[0], 0

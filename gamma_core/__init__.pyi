@@ -1,0 +1,16 @@
+from . import datasets as datasets
+from . import metrics as metrics
+from . import plot as plot
+from .errors import InputError as InputError
+from .metrics.significance import recurrence_with_surrogates as recurrence_with_surrogates
+from .models.growing.gcs import GrowingCellStructures as GrowingCellStructures
+from .models.growing.gng import GrowingNeuralGas as GrowingNeuralGas
+from .models.neural_gas import NeuralGas as NeuralGas
+from .models.som import SOM as SOM
+from .models.storage import load_model as load_model
+from .sweep.choose import choose_cell as choose_cell
+from .sweep.results import load_cell as load_cell
+from .sweep.results import open_cube as open_cube
+from .sweep.run.shipped import SNAKEFILE as SNAKEFILE
+
+__version__: str

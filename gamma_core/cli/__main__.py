@@ -1,0 +1,3 @@
+from gamma_core.cli.app import main
+
+main()

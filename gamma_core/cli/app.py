@@ -1,0 +1,26 @@
+"""The `gamma-sweep` command."""
+
+import typer
+
+from gamma_core.cli.encode import encode
+from gamma_core.cli.export import export
+from gamma_core.cli.init import init
+from gamma_core.cli.prune import prune
+from gamma_core.cli.run import run
+from gamma_core.cli.status import status
+from gamma_core.guard import one_line_errors
+
+app = typer.Typer(
+    help="Sweep self-organising networks with gamma memory over time series.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,  # loading Rich would double the time that --help takes
+)
+for command in (run, status, prune, init, export, encode):
+    app.command()(command)
+
+
+def main() -> None:
+    with one_line_errors():
+        app(prog_name="gamma-sweep")

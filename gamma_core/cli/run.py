@@ -1,0 +1,71 @@
+"""`gamma-sweep run`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Exit, Option
+
+from gamma_core.cli import file_options as file
+from gamma_core.cli.options import RESULTS, Out
+from gamma_core.errors import InputError
+from gamma_core.sweep.run.shipped import PAPER_CONFIG
+
+if TYPE_CHECKING:
+    from gamma_core.sweep.config.sources import Source
+    from gamma_core.sweep.store.folder import Folder
+
+Files = Annotated[list[Path] | None, Argument(metavar="CONFIG.yaml | DATAFILE")]
+Workers = Annotated[int | None, Option(min=1, help="Worker processes. Default: one for each CPU.")]
+DryRun = Annotated[bool, Option("--dry-run", help="Only say what would be trained, and its cost.")]
+
+
+def run(
+    files: Files = None,
+    out: Out = RESULTS,
+    workers: Workers = None,
+    dry_run: DryRun = False,
+    columns: file.Columns = None,
+    time: file.Time = None,
+    id: file.Id = None,
+    label: file.Label = None,
+    points: file.Points = False,
+    header: file.Header = None,
+    decimal: file.Decimal = None,
+    dayfirst: file.DayFirst = None,
+    missing: file.Missing = None,
+    sheet: file.Sheet = None,
+) -> None:
+    """Run a config, or find the best model for data files.
+
+    With neither, run the papers' sweeps. Only what is missing is trained, so the same command
+    extends or resumes a sweep.
+    """
+    from gamma_core.sweep.plan import status
+    from gamma_core.sweep.run.launch import execute
+    from gamma_core.sweep.run.state import start_run
+    from gamma_core.sweep.store.folder import Folder
+
+    options = file.read_options(
+        columns=columns, time=time, id=id, label=label, points=points,
+        header=header, decimal=decimal, dayfirst=dayfirst, missing=missing, sheet=sheet,
+    )  # fmt: skip
+    folder = Folder(out)
+    source = load_source(files or [PAPER_CONFIG], options, folder)
+    with start_run(source, folder, dry_run) as started:
+        if dry_run:
+            print(*status.dry_run(started), sep="\n")
+        else:
+            raise Exit(execute(started, workers))
+
+
+def load_source(files: list[Path], options: dict[str, Any], folder: "Folder") -> "Source":
+    from gamma_core.sweep.config.sources import CONFIG_SUFFIXES, from_config, from_data
+
+    configs = [path for path in files if path.suffix.lower() in CONFIG_SUFFIXES]
+    if not configs:
+        return from_data(files, options, folder)
+    if len(files) > 1:
+        raise InputError(f"{configs[0]} is a config, so it must be the only file")
+    if options:
+        raise InputError(f"in a config, `{next(iter(options))}` goes under its dataset")
+    return from_config(configs[0])

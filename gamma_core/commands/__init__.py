@@ -1,1 +1,0 @@
-"""The subcommands of `gamma-sweep`. Each imports what is heavy only when it runs."""

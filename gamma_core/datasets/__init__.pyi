@@ -1,0 +1,14 @@
+from . import clouds as clouds
+from .building import build as build
+from .clouds import gaussian_clouds as gaussian_clouds
+from .clouds import synthetic_pixels as synthetic_pixels
+from .dataset import Dataset as Dataset
+from .files import read as read
+from .generators import ar1 as ar1
+from .generators import logistic as logistic
+from .generators import lorenz as lorenz
+from .generators import mackey_glass as mackey_glass
+from .generators import rossler as rossler
+from .generators import white_noise as white_noise
+from .signal import Signal as Signal
+from .spec import DatasetSpec as DatasetSpec

@@ -1,0 +1,101 @@
+"""A saved model's results for every row of a new file."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
+
+from gamma_core.datasets.signal import Signal, Step
+from gamma_core.errors import InputError
+from gamma_core.files import replacing
+from gamma_core.io.reading import Reading, check_same_step, checked_options, read_file
+from gamma_core.io.table import TEXT, counted, listed, unique_names
+
+# What holds for tomorrow's file from the same source. Its columns are in the model already.
+_LASTING_OPTIONS = ("time", "id", "temporal", "header", "decimal", "dayfirst", "missing", "sheet")
+# A spreadsheet runs a cell that starts like this, unless it is a plain number.
+_FORMULA = r"\s*[=+\-@]|[\t\r]"
+_NUMBER = r"[+-]?[\d.,]+(?:[eE][+-]?\d+)?"
+
+
+def read_for(model: Any, path: Path, given: dict[str, Any]) -> Reading:
+    """Read the model's columns as they were read for training, unless `given` says otherwise."""
+    trained = model.metadata_.get("dataset", {})
+    options = {key: trained[key] for key in _LASTING_OPTIONS if key in trained} | given
+    names = [str(name) for name in getattr(model, "feature_names_in_", [])]
+    reading = None
+    if "columns" not in options and all(name.isdigit() for name in names):
+        # Positions are weak names: they hold only where they are measurements in this file too.
+        reading = read_file(path, checked_options(**options))
+        if names and set(names) <= set(reading.table.names) - set(reading.keys):
+            reading = reading if names == list(reading.signal.columns) else None
+    reading = reading or read_file(path, checked_options(**{"columns": names, **options}))
+    if len(reading.signal.columns) != model.n_features_in_:
+        raise InputError(
+            f"{path}: the model takes {counted(model.n_features_in_, 'column')},"
+            f" not {listed(reading.signal.columns)}: name them in its order with --columns"
+        )
+    if step := model.metadata_.get("step"):
+        check_same_step(path, reading.signal.step, Step(*step), "the model's data")
+    return reading
+
+
+def encoded_rows(model: Any, reading: Reading, steps: int) -> pd.DataFrame:
+    """One row for each of the file's, in its order: id and time as written, values and results."""
+    signal, table, keys = reading
+    columns = [(name, table.written[name].array) for name in keys]
+    columns = columns or [(table.place, table.written.index.array)]
+    source = np.full(len(table), -1)
+    source[signal.rows] = np.arange(len(signal))
+    results = list(_results(model, signal, steps))
+    # The results keep their names; it is the file's column that gives way.
+    ours = {name for name, _ in results}
+    for name, values in [*zip(signal.columns, signal.values.T, strict=True), *results]:
+        columns.append((name, pd.array(values).take(source, allow_fill=True)))
+    theirs = len(columns) - len(results)
+    names = [f"input_{n}" if i < theirs and n in ours else n for i, (n, _) in enumerate(columns)]
+    return pd.DataFrame(dict(zip(unique_names(names), (c for _, c in columns), strict=True)))
+
+
+def write_rows(rows: pd.DataFrame, path: Path) -> None:
+    """Write Parquet, or a CSV that is safe to open in a spreadsheet."""
+    with replacing(path) as temporary:
+        if path.suffix.lower() == ".parquet":
+            rows.to_parquet(temporary, index=False)
+            return
+        cells = [
+            column if pd.api.types.is_numeric_dtype(column) else _inert(column.astype(TEXT))
+            for _, column in rows.items()
+        ]
+        names = _inert(pd.Series(rows.columns, dtype=TEXT)).tolist()
+        pyarrow.csv.write_csv(pa.table([pa.array(column) for column in cells], names), temporary)
+
+
+def _results(model: Any, signal: Signal, steps: int) -> Iterator[tuple[str, np.ndarray]]:
+    x, lengths = signal.values, signal.lengths
+    yield "state", model.predict(x, lengths=lengths)
+    if not model.metadata_.get("dataset", {}).get("temporal", True):
+        if hasattr(model, "predict_cluster"):
+            yield "cluster", model.predict_cluster(x)
+        yield "anomaly_score", -model.score_samples(x)
+        return
+    scores = model.anomaly_score(x, lengths=lengths)
+    yield "anomaly_score", scores
+    if (threshold := getattr(model, "threshold_", None)) is not None:
+        yield "anomaly", (scores > threshold).astype(np.int8)
+    if steps:
+        forecast = model.forecast(x, steps=steps, lengths=lengths)
+        for lead in range(steps):
+            for channel, name in enumerate(signal.columns):
+                rows_ahead = (lead + 1) * model.downsample
+                yield f"forecast_{name}_{rows_ahead}", forecast.mean[:, lead, channel]
+                yield f"spread_{name}_{rows_ahead}", forecast.spread[:, lead, channel]
+
+
+def _inert(text: pd.Series) -> pd.Series:
+    runs = text.str.match(_FORMULA) & ~text.str.fullmatch(_NUMBER)
+    return text.mask(runs.fillna(False), "'" + text)

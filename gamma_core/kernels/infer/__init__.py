@@ -1,0 +1,1 @@
+"""Running a trained net over a signal."""

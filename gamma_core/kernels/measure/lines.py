@@ -1,0 +1,104 @@
+"""Line lengths of a recurrence plot that arrives a band of rows at a time.
+
+A point ends a line of two or more if it recurs and exactly one of its two neighbours along the line
+does. That test takes 64 points at once, and only the ends are then visited.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gamma_core.kernels.jit import inline, kernel
+from gamma_core.kernels.measure.pairs import WORD
+from gamma_core.kernels.simd.access import Pointer, address, load
+from gamma_core.kernels.simd.vector import mask_bits, trailing_zeros
+
+DIAGONAL, VERTICAL, HORIZONTAL = range(3)
+_WORDS_AT_ONCE = 32
+_ONE, _LAST = np.uint64(1), np.uint64(WORD - 1)
+
+
+class Lines(NamedTuple):
+    """The counts so far, and what must be carried from one band to the next."""
+
+    counts: np.ndarray
+    """(direction, length), right from length 2."""
+    began: np.ndarray
+    """(direction, line): one past the position at which a line opened, or 0 if it is closed."""
+    recent: np.ndarray
+    """The last three rows, by row number modulo 3, between two empty words."""
+    ends: np.ndarray
+    """(direction, word): room for one row's line ends."""
+
+
+def no_lines(words: int) -> Lines:
+    return Lines(
+        np.zeros((3, words * WORD + 1), np.int64),
+        np.zeros((3, 2 * words * WORD), np.int32),
+        np.zeros((3, words + 2), np.uint64),
+        np.zeros((3, words + _WORDS_AT_ONCE), np.uint64),
+    )
+
+
+@inline
+def _from_left(row: Pointer, word: int) -> np.uint64:
+    return (row[word] << _ONE) | (row[word - 1] >> _LAST)
+
+
+@inline
+def _from_right(row: Pointer, word: int) -> np.uint64:
+    return (row[word] >> _ONE) | (row[word + 1] << _LAST)
+
+
+@inline
+def _row(table: np.ndarray, row: int, offset: int) -> Pointer:
+    return address(table, row * table.shape[1] + offset)
+
+
+@inline
+def _visit_ends(lines: Lines, direction: int, row: int, left: int, words: int) -> None:
+    """Each end opens its line if that is closed, and otherwise closes and counts it."""
+    ends, counts = _row(lines.ends, direction, 0), _row(lines.counts, direction, 0)
+    began = _row(lines.began, direction, words * WORD - row if direction == DIAGONAL else 0)
+    for first in range(left, words, _WORDS_AT_ONCE):
+        busy = mask_bits(load(ends, first, _WORDS_AT_ONCE) > 0)
+        while busy:
+            word = first + trailing_zeros(busy)
+            busy &= busy - _ONE
+            pending = ends[word]
+            while pending:
+                column = word * WORD + trailing_zeros(pending)
+                pending &= pending - _ONE
+                line, position = (0, column) if direction == HORIZONTAL else (column, row)
+                # Without branches, which would be mispredicted: an opening counts as length 0.
+                closing = np.int64(began[line] > 0)
+                counts[closing * (position + 2 - began[line])] += 1
+                began[line] = (1 - closing) * (position + 1)
+
+
+@kernel
+def count_lines(lines: Lines, band: np.ndarray, top: int, left: int) -> None:
+    """Take in the next rows: uint64 (row, word), from row `top` and word `left` of the plot.
+
+    A row is counted once the next has come, so the plot's last row and column must be empty. If
+    `left` is not 0, all up to the main diagonal must be empty too.
+    """
+    words = left + band.shape[1]
+    for arrived in range(top, top + len(band)):
+        above, here = (
+            _row(lines.recent, (arrived + 1) % 3, 1),
+            _row(lines.recent, (arrived + 2) % 3, 1),
+        )
+        below, source = _row(lines.recent, arrived % 3, 1), _row(band, arrived - top, -left)
+        diagonal, vertical = _row(lines.ends, DIAGONAL, 0), _row(lines.ends, VERTICAL, 0)
+        horizontal = _row(lines.ends, HORIZONTAL, 0)
+        for word in range(left, words):
+            below[word] = source[word]
+        for word in range(left, words):
+            diagonal[word] = here[word] & (_from_left(above, word) ^ _from_right(below, word))
+        for word in range(left, words):
+            vertical[word] = here[word] & (above[word] ^ below[word])
+        for word in range(left, words):
+            horizontal[word] = here[word] & (_from_left(here, word) ^ _from_right(here, word))
+        for direction in range(3):
+            _visit_ends(lines, direction, arrived - 1, left, words)

@@ -1,0 +1,1 @@
+"""A vector type for numba, and operations on it."""

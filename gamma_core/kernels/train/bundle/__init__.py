@@ -1,0 +1,1 @@
+"""Sixteen small fits side by side, one in each lane."""

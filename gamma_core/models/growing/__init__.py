@@ -1,0 +1,1 @@
+"""The nets that grow: neural gas and cell structures."""

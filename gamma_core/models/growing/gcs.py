@@ -1,0 +1,100 @@
+"""Growing Cell Structures (Fritzke 1994), with gamma memory."""
+
+from functools import cached_property
+from types import SimpleNamespace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gamma_core.models.base import Task
+from gamma_core.models.contexts import filtered_taps
+from gamma_core.models.growing.clustering import Clustering
+from gamma_core.models.growing.insertion import CRITERIA, Cells
+from gamma_core.models.growing.mesh import edges_of, living
+from gamma_core.models.growing.net import GrowingModel, task_memory
+from gamma_core.models.growing.parameters import GCSParameters
+from gamma_core.models.inputs import Floats, Integers, Series
+
+
+class GrowingCellStructures(GCSParameters, GrowingModel):
+    """A mesh of triangles that grows where the data is, and can fall apart into its clusters.
+
+    Parameters
+    ----------
+    n_units : the size to grow to, 100 by default. With `min_meshes` it is a cap, and also with
+        `stop="topology"`, where the default is 1,000.
+    epochs : passes over the data; insertions are spread between them, and lost units add more.
+        0 keeps the first units: three, or `init` as a strip of triangles in its order.
+    winner_rate, neighbor_rate : how far the winner and its neighbours move towards a step.
+    insertion : grow beside the unit with the most "hits", or the most "error".
+    removal : remove a unit whose share of the summed density is under this. 0 removes none; the
+        topology paper uses 0.0006. Keep it well under 1 / n_units.
+    min_meshes : stop once removal has left this many separate meshes.
+    stop : "size" stops at `n_units` or `min_meshes`. "topology" finds the clusters by itself, and
+        gives each one mesh.
+
+    `order`, `beta`, `context` and the rest are those of `NeuralGas`.
+
+    Attributes
+    ----------
+    prototypes_ : (unit, order + 1, channel), holding w, c_1 .. c_K in the input's units.
+    triangles_, adjacency_ : the mesh as (triangle, 3) units, and as a symmetric sparse matrix.
+    layout_ : (unit, 2), a drawing of the mesh in which no edges cross.
+    n_meshes_, unit_labels_ : the number of separate meshes, and each unit's.
+    converged_ : False, with a warning, if `min_meshes` or `n_units` was out of reach.
+    """
+
+    discs_: Integers
+
+    @property
+    def triangles_(self) -> Integers:
+        return living(self.discs_)
+
+    @cached_property
+    def layout_(self) -> Floats:
+        # Drawn on first use: most cells of a sweep are never looked at.
+        from gamma_core.models.growing.layout import lay_out
+
+        return lay_out(self.discs_, len(self.prototypes_))
+
+    def _train(self, task: Task, rng: np.random.Generator) -> NDArray[np.float32]:
+        n_units, epochs = self._checked()["n_units"], int(self.epochs)
+        if self.stop == "topology" and epochs:
+            return self._find_clusters(task, n_units, rng)
+        first = self._first_units(task, 3, rng)
+        net = Cells(
+            task, first, self._rule(), rng, CRITERIA[self.insertion], self.removal, self.min_meshes
+        )
+        if epochs:
+            net.grow(n_units, epochs)
+        self._keep_meshes([net])
+        if self.min_meshes and not net.is_done():
+            self._give_up(f"min_meshes={self.min_meshes} was not reached")
+        elif epochs and not self.min_meshes and len(net) < n_units:
+            self._give_up(f"n_units={n_units} was not reached")
+        return net.taps()
+
+    def _find_clusters(self, task: Task, cap: int, rng: np.random.Generator) -> NDArray[np.float32]:
+        clustering = Clustering(cap, self._rule(), rng)
+        nets = clustering.meshes(_points(task), int(self.epochs))
+        self._keep_meshes(nets)
+        if clustering.ran_out_of_units:
+            self._give_up(f"n_units={cap} is too few for three units a cluster")
+        units = np.concatenate([net.units for net in nets]) / task_memory(task).gain
+        return units.reshape(len(units), task.order + 1, -1)
+
+    def _keep_meshes(self, nets: list[Cells]) -> None:
+        firsts = np.cumsum([0, *map(len, nets)])  # only a lone net has removed units
+        self.discs_ = np.concatenate([net.mesh.disc + firsts[n] for n, net in enumerate(nets)])
+        self._keep_graph(edges_of(self.triangles_), firsts[-1])
+
+
+def _points(task: Task) -> NDArray[np.float32]:
+    """The steps as points. Winners' contexts would heap them up, so filter the signal itself."""
+    if not task.order:
+        return task.samples
+    zeros = np.zeros(task.samples.shape[1])
+    plain = SimpleNamespace(
+        order=task.order, beta=task.beta, context="winner", mean_=zeros, scale_=zeros + 1
+    )
+    return filtered_taps(plain, Series(task.samples.astype(float), task.starts)).astype(np.float32)

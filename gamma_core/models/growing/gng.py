@@ -1,0 +1,74 @@
+"""Growing neural gas (Fritzke 1995), with gamma memory."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gamma_core.kernels.train.growing import Matches
+from gamma_core.models.base import Task
+from gamma_core.models.growing.net import GrowingModel, Net
+from gamma_core.models.growing.parameters import GNGParameters
+from gamma_core.models.inputs import Floats
+
+
+class Gas(Net):
+    def prune(self, matches: Matches) -> Floats:
+        """Drop the units whose edges have all aged away; the others' urgency is their error."""
+        errors = self.errors(matches)
+        stays = np.bincount(self.edges.ravel(), minlength=len(self)) > 0
+        self.units, self.edges = self.units[stays], (np.cumsum(stays) - 1)[self.edges]
+        return errors[stays]
+
+    def insert(self, urgency: Floats, count: int) -> None:
+        """Put r midway between q and its neighbour f of most error, and reroute their edge."""
+        size, known = len(self), len(self.edges)
+        units, errors = np.pad(self.units, ((0, count), (0, 0))), np.pad(urgency, (0, count))
+        edges = np.pad(self.edges, ((0, count), (0, 0)), constant_values=-1)
+        ends = edges.ravel()
+        for new in range(count):
+            r = size + new
+            q = errors[:r].argmax()
+            halves = np.flatnonzero(ends == q) ^ 1
+            half = halves[errors[ends[halves]].argmax()]
+            f = ends[half]
+            units[r] = (units[q] + units[f]) / 2
+            ends[half], edges[known + new] = r, (r, f)
+            if half // 2 < known:
+                self.ages[half // 2] = 0
+            errors[[q, f]] /= 2
+            errors[r] = errors[q]
+        self.units, self.edges, self.ages = units, edges, np.pad(self.ages, (0, count))
+
+
+class GrowingNeuralGas(GNGParameters, GrowingModel):
+    """A gas that grows where its error is largest, and learns its own edges.
+
+    Each step joins its winner to its runner-up, and edges that no step renews age away.
+
+    Parameters
+    ----------
+    n_units : the size to grow to, from two units or from `init`.
+    epochs : passes over the data; insertions are spread between them. 0 keeps the first units,
+        joined wherever a step has two of them as its best.
+    winner_rate, neighbor_rate : how far the winner and its neighbours move towards a step.
+    max_age : the wins at either end that an edge survives without being renewed.
+
+    `order`, `beta`, `context` and the rest are those of `NeuralGas`.
+
+    Attributes
+    ----------
+    prototypes_ : (unit, order + 1, channel), holding w, c_1 .. c_K in the input's units.
+    adjacency_ : the edges, as a symmetric sparse matrix.
+    n_meshes_, unit_labels_ : the number of connected parts, and each unit's.
+    converged_ : False, with a warning, if the data could not keep `n_units` units alive.
+    """
+
+    def _train(self, task: Task, rng: np.random.Generator) -> NDArray[np.float32]:
+        gas = Gas(task, self._first_units(task, 2, rng), self._rule(int(self.max_age)), rng)
+        if self.epochs:
+            gas.grow(int(self.n_units), int(self.epochs))
+        else:
+            gas.edges = np.stack(gas.survey()[:2], axis=1)
+        self._keep_graph(gas.edges, len(gas))
+        if self.epochs and len(gas) < self.n_units:
+            self._give_up(f"n_units={self.n_units} was not reached")
+        return gas.taps()

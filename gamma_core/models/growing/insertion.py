@@ -1,0 +1,113 @@
+"""Growing Cell Structures in training (Fritzke 1994): insertion, and removal by density."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse.csgraph import connected_components
+
+from gamma_core.kernels.train.growing import Matches, Rule
+from gamma_core.models.base import Task
+from gamma_core.models.growing.mesh import Mesh, edges_of, graph_of
+from gamma_core.models.growing.net import Net, squared_distances
+from gamma_core.models.inputs import Floats
+
+_INSERTIONS_PER_REMOVAL = 2
+# Removal cuts only where a unit sits, so some insertions must go to the edges that span gaps.
+_INSERTIONS_PER_PROBE = 3
+# A removal waits while the units that would go with it win more than this many units' share.
+_MOST_HITS_LOST = 2
+# A mesh is a splinter if more of its samples than this have their runner-up in another.
+_MOST_SHARED = 0.2
+
+# Where to insert: from each unit's hits and summed error in the last pass.
+Urgency = Callable[[Floats, Floats], Floats]
+CRITERIA: dict[str, Urgency] = {"hits": lambda hits, _: hits, "error": lambda _, errors: errors}
+
+
+class Cells(Net):
+    offset = 0.5  # where on the edge from q to f a new unit starts
+
+    def __init__(
+        self,
+        task: Task,
+        units: NDArray[np.float32],
+        rule: Rule,
+        rng: np.random.Generator,
+        urgency: Urgency,
+        removal: float = 0.0,
+        min_meshes: int | None = None,
+    ) -> None:
+        super().__init__(task, units, rule, rng)
+        self.urgency, self.removal, self.min_meshes = urgency, removal, min_meshes
+        self.mesh = Mesh(len(units))
+        self.edges = edges_of(self.mesh.triangles)
+        self.removals_offered, self.n_meshes = 0, 1
+
+    def is_done(self) -> bool:
+        return self.min_meshes is not None and self.n_meshes >= self.min_meshes
+
+    def insert(self, urgency: Floats, count: int) -> None:
+        """Put r midway between q and its farthest neighbour f or, as a probe, on a long edge."""
+        numbers = self.insertions + 1 + np.arange(count)
+        probes = int(np.sum(numbers % _INSERTIONS_PER_PROBE == 0)) if self.removal else 0
+        longest = self.edges[_largest(self._lengths(), probes)] if probes else self.edges[:0]
+        units = np.concatenate([self.units, self.units[:count]])
+
+        def split(q: int, f: int) -> None:
+            units[self.mesh.n_units] = (1 - self.offset) * units[q] + self.offset * units[f]
+            self.mesh.split(q, f)
+
+        for q, f in longest:
+            split(q, f)
+        for q in _largest(urgency, count - probes):
+            neighbors = self.mesh.neighbors(q)
+            split(q, neighbors[squared_distances(units[neighbors], units[q]).argmax()])
+        self.units, self.edges = units, edges_of(self.mesh.triangles)
+
+    def prune(self, matches: Matches) -> Floats:
+        hits = np.bincount(matches.winners, minlength=len(self)).astype(float)
+        urgency = self.urgency(hits, self.errors(matches))
+        # Unused removals lapse, or a saved-up burst would tear the net apart.
+        offered = self.insertions // _INSERTIONS_PER_REMOVAL if self.removal else 0
+        for _ in range(self.removals_offered, offered):
+            stays = None if self.is_done() else self._survivors(hits)
+            if stays is None:
+                break
+            while stays is not None:
+                self._keep(stays)
+                hits, urgency = hits[stays], urgency[stays]
+                stays = self._without_splinter() if self.is_done() else None
+        self.removals_offered = offered
+        return urgency
+
+    def _keep(self, stays: NDArray[np.bool_]) -> None:
+        self.mesh.keep(stays)
+        self.units, self.edges = self.units[stays], edges_of(self.mesh.triangles)
+        if self.min_meshes:
+            self.n_meshes, self.mesh_of = connected_components(graph_of(self.edges, len(self)))
+
+    def _without_splinter(self) -> NDArray[np.bool_] | None:
+        """Who stays if a mesh goes that only shares another's cluster, and so must not count."""
+        first, second = (self.mesh_of[units] for units in self.survey()[:2])
+        crossing = np.bincount(first, first != second, self.n_meshes)
+        shared = crossing / np.maximum(np.bincount(first, minlength=self.n_meshes), 1)
+        return self.mesh_of != shared.argmax() if shared.max() > _MOST_SHARED else None
+
+    def _survivors(self, hits: Floats) -> NDArray[np.bool_] | None:
+        """Who stays if the sparsest unit with under `removal` of the summed density goes."""
+        ends = self.edges.ravel()
+        mean_length = np.bincount(ends, self._lengths().repeat(2)) / np.bincount(ends)
+        density = hits / np.maximum(mean_length**2, np.finfo(np.float32).tiny)
+        for unit in _largest(-density, int(np.sum(density < self.removal * density.sum()))):
+            stays = self.mesh.survivors(unit)
+            if hits[~stays].sum() < _MOST_HITS_LOST * hits.mean():
+                return stays
+        return None
+
+    def _lengths(self) -> Floats:
+        return np.sqrt(squared_distances(*self.units[self.edges.T]), dtype=float)
+
+
+def _largest(values: Floats, count: int) -> NDArray[np.int64]:
+    return np.argsort(-values, kind="stable")[:count]

@@ -1,0 +1,146 @@
+"""Drawing a mesh in the plane with no crossing edges, whatever the data's dimension.
+
+Filler triangles close the mesh's holes and join its rim to a circular frame. With every corner
+inside the frame at a weighted mean of its neighbours, no edges cross, for any positive weights
+(Tutte's theorem, in Floater's form). Deeply nested triangles shrink past what floats can hold, and
+then start from an exact but lopsided drawing instead. From either, no move turns a triangle over.
+"""
+
+import math
+
+import numpy as np
+from scipy.sparse import csr_array, eye_array
+from scipy.sparse.csgraph import connected_components
+from scipy.sparse.linalg import splu
+
+from gamma_core.kernels.measure.drawing import relax
+from gamma_core.models.growing.exact_drawing import grid_drawing
+from gamma_core.models.growing.mesh import edges_of, graph_of, sides
+from gamma_core.models.inputs import Floats, Integers
+
+_SOLVES, _ROUNDS, _SWEEPS, _FLIPS = 8, 25, 20, 2
+_LEAST_AREA = 1e-14  # in a frame of radius 1; below it, rounding could decide a triangle's sense
+_ROOM = 6  # the frame's area against the mesh's
+_MARGIN = 1.0  # around each disc, in edge lengths
+
+
+def lay_out(discs: Integers, n_units: int) -> Floats:
+    """Coordinates for the units of one or more `Mesh.disc`. Several stand side by side in rows."""
+    size = n_units - min(discs.min(), 0)
+    triangles = discs % size
+    count, disc_of = connected_components(graph_of(edges_of(triangles), size))
+    drawings = []
+    for disc in range(count):
+        corners, own = np.unique(triangles[disc_of[triangles[:, 0]] == disc], return_inverse=True)
+        drawings.append(_draw(own.reshape(-1, 3), int((corners < n_units).sum())))
+    places = np.empty((n_units, 2))
+    places[np.argsort(disc_of[:n_units], kind="stable")] = _in_rows(drawings)
+    return places
+
+
+def _draw(disc: Integers, n_units: int) -> Floats:
+    size, rim = int(disc.max()) + 1, _rim(disc)
+    triangles = _framed(disc, rim, len(rim))
+    places = _tutte(triangles, size, len(rim))
+    if not _areas(places, triangles).min() > _LEAST_AREA:
+        triangles = _framed(disc, rim, 3)
+        places = grid_drawing(triangles, size, size + 1, size + 2).astype(float)
+        places[:, 1] *= math.sqrt(3)  # an equilateral frame
+    places *= math.sqrt(
+        _ROOM * (disc < n_units).all(axis=1).sum() / 2 / _areas(places, triangles).sum()
+    )
+    for _ in range(_ROUNDS):
+        for _ in range(_FLIPS):
+            _flip_fillers(places, triangles, n_units)
+        order = np.argsort(triangles.ravel(), kind="stable")
+        bounds = np.searchsorted(triangles.ravel()[order], np.arange(size + 1))
+        relax(places, bounds, sides(np.roll(triangles, -1, axis=1))[order], n_units, _SWEEPS)
+    return places[:n_units]
+
+
+def _framed(disc: Integers, rim: Integers, corners: int) -> Integers:
+    """The disc, and fillers that join its rim to a frame of new `corners`."""
+    frame, after = disc.max() + 1 + corners * np.arange(len(rim)) // len(rim), np.roll(rim, -1)
+    outer = np.column_stack([after, frame, np.roll(frame, -1)])[frame != np.roll(frame, -1)]
+    return np.concatenate([disc, np.column_stack([rim, frame, after]), outer])
+
+
+def _rim(disc: Integers) -> Integers:
+    """The corners along the sides that have no twin, in order."""
+    following = dict(sides(disc)[_twins(disc) < 0].tolist())
+    rim = [min(following)]
+    while len(rim) < len(following):
+        rim.append(following[rim[-1]])
+    return np.array(rim)
+
+
+def _twins(triangles: Integers) -> Integers:
+    """For each side, the same edge as the neighbouring triangle's side, or −1."""
+    start, end = sides(triangles).T
+    keys = np.minimum(start, end) << 32 | np.maximum(start, end)
+    order = np.argsort(keys)
+    paired = np.flatnonzero(np.diff(keys[order]) == 0)
+    twins = np.full(len(keys), -1)
+    twins[order[paired]], twins[order[paired + 1]] = order[paired + 1], order[paired]
+    return twins
+
+
+def _tutte(triangles: Integers, free: int, frame: int) -> Floats:
+    """Put the first `free` corners at means of their neighbours, weighted to even out areas."""
+    start, end = sides(triangles)[triangles.ravel() < free].T
+    angles = np.linspace(0, 2 * np.pi, frame, endpoint=False)
+    fixed = np.pad(np.column_stack([np.cos(angles), np.sin(angles)]), ((free, 0), (0, 0)))
+    corners, pull = triangles.ravel(), np.ones(len(fixed))
+    for _ in range(_SOLVES):
+        shares = pull[end] / np.bincount(start, pull[end])[start]
+        means = csr_array((shares, (start, end)), shape=(len(fixed), len(fixed)))
+        places = splu((eye_array(len(fixed)) - means).tocsc()).solve(fixed)
+        # A corner with too much room pulls its neighbours closer.
+        areas = np.abs(_areas(places, triangles))
+        room = np.bincount(corners, areas.repeat(3)) / np.bincount(corners) / areas.mean()
+        pull *= np.sqrt(np.clip(room, 0.25, 4))
+    return np.ascontiguousarray(places)
+
+
+def _flip_fillers(places: Floats, triangles: Integers, n_units: int) -> None:
+    """Flip edges between fillers towards Delaunay's, so that they follow the net as it unfolds."""
+    twins, apexes = _twins(triangles), np.roll(triangles, 1, axis=1).ravel()
+    filler = (triangles >= n_units).any(axis=1).repeat(3)
+    side = np.flatnonzero((twins > np.arange(len(twins))) & filler & filler[twins])
+    (a, b), c, d = sides(triangles)[side].T, apexes[side], apexes[twins[side]]
+
+    def cotangent(apex: Integers, first: Integers, second: Integers) -> Floats:
+        u, v = places[first] - places[apex], places[second] - places[apex]
+        return (u * v).sum(axis=1) / _cross(u, v)
+
+    wanted = cotangent(c, a, b) + cotangent(d, b, a) < -1e-6
+    # A filler is known by a corner that is no unit, and each new triangle must keep one.
+    wanted &= (np.maximum(c, d) >= n_units) | (np.minimum(a, b) >= n_units)
+    flips = np.flatnonzero(wanted)
+    pairs = np.stack([side[flips], twins[side[flips]]]) // 3
+    claimed = np.full(len(triangles), -1)
+    np.maximum.at(claimed, pairs.ravel(), np.tile(flips, 2))  # one flip to a triangle
+    free = (claimed[pairs] == flips).all(axis=0)
+    triangles[pairs[0, free]] = np.column_stack([a, d, c])[flips[free]]
+    triangles[pairs[1, free]] = np.column_stack([b, c, d])[flips[free]]
+
+
+def _areas(places: Floats, triangles: Integers) -> Floats:
+    a, b, c = places[triangles.T]
+    return _cross(b - a, c - a) / 2
+
+
+def _cross(u: Floats, v: Floats) -> Floats:
+    return u[:, 0] * v[:, 1] - u[:, 1] * v[:, 0]
+
+
+def _in_rows(drawings: list[Floats]) -> Floats:
+    boxes = np.array([np.ptp(drawing, axis=0) + 2 * _MARGIN for drawing in drawings])
+    row_width = 1.15 * math.sqrt(boxes.prod(axis=1).sum())
+    placed, x, top, bottom = [], 0.0, 0.0, 0.0
+    for drawing, (width, height) in zip(drawings, boxes, strict=True):
+        if x + width > row_width:
+            x, top = 0.0, bottom
+        placed.append(drawing - drawing.min(axis=0) + (x, top - height))
+        x, bottom = x + width, min(bottom, top - height)
+    return np.concatenate(placed)

@@ -1,0 +1,1 @@
+"""The two papers' claims, put to a sweep's results."""

@@ -1,0 +1,1 @@
+"""What a config may say, and where one comes from."""

@@ -1,0 +1,106 @@
+"""Where a run's config comes from: a YAML file, or the defaults for some data files."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import yaml
+from pydantic import ValidationError
+
+from gamma_core.datasets.spec import DatasetSpec
+from gamma_core.errors import InputError
+from gamma_core.sweep.config.schema import Config
+from gamma_core.sweep.store.folder import Folder, digest, read_json
+from gamma_core.sweep.store.provenance import package_digest
+
+CONFIG_SUFFIXES = (".yaml", ".yml")
+
+
+class Source(NamedTuple):
+    """A config, with the files and reading options that tell it from other configs."""
+
+    config: Config
+    paths: list[Path]
+    options: dict[str, Any]
+    keep_at: Path | None = None  # where a run should store defaults that were just worked out
+
+    @property
+    def label(self) -> str:
+        return ", ".join(path.name for path in self.paths)
+
+
+class _Loader(yaml.SafeLoader):
+    """Refuses a repeated key, which plain YAML drops in silence, and reads 1e-3 as a number."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if str(key.value) in seen:
+                problem = f"`{key.value}` appears twice"
+                raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+            seen.add(str(key.value))
+        return super().construct_mapping(node, deep)
+
+
+_Loader.add_implicit_resolver(
+    "tag:yaml.org,2002:float", re.compile(r"^[-+]?\d+(\.\d*)?[eE][-+]?\d+$"), list("-+0123456789")
+)
+
+
+def from_config(path: Path, edit: Callable[[dict[str, Any]], None] | None = None) -> Source:
+    """Read and check a config file. `edit` may change it in between."""
+    try:
+        raw = yaml.load(path.read_bytes(), _Loader)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    except yaml.YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        place = f"{path}, line {mark.line + 1}" if mark else path
+        raise InputError(f"{place}: {getattr(error, 'problem', 'not YAML text')}") from None
+    if not isinstance(raw, dict):
+        raise InputError(f"{path}: a config needs `datasets` and `sweeps`; see `gamma-sweep init`")
+    if edit:
+        edit(raw)
+    return Source(_checked(raw, path), [path.resolve()], {})
+
+
+def from_data(paths: list[Path], options: dict[str, Any], folder: Folder) -> Source:
+    """The default sweep for data files. Choosing it reads them, so the folder remembers it."""
+    resolved = [path.resolve() for path in paths]
+    try:
+        spec = DatasetSpec(path=resolved, **options)
+    except ValidationError as error:
+        raise InputError(_explain(error)) from None
+    key = digest(spec.fingerprint(), list(map(str, resolved)), package_digest())
+    remembered = folder.defaults / f"{key}.json"
+    if stored := read_json(remembered):
+        return Source(_checked(stored["config"], paths[0]), resolved, options)
+
+    from gamma_core.sweep.config.defaults import config_for_files
+
+    config = _checked(config_for_files(resolved, **options), paths[0])
+    return Source(config, resolved, options, keep_at=remembered)
+
+
+def _checked(raw: dict[str, Any], path: Path) -> Config:
+    try:
+        config = Config.model_validate(raw)
+    except ValidationError as error:
+        raise InputError(f"{path}: {_explain(error)}") from None
+    datasets = {name: spec.resolve(path.parent) for name, spec in config.datasets.items()}
+    return config.model_copy(update={"datasets": datasets})
+
+
+def _explain(error: ValidationError) -> str:
+    """One problem, in one line. A misspelt key comes first, since it also makes one go missing."""
+    first = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
+    plain = {
+        "extra_forbidden": "unknown key",
+        "missing": "this key is required",
+        "model_type": "expected keys and values",
+        "string_pattern_mismatch": "start with a letter or digit, and use only those, _ and -",
+    }
+    message = plain.get(first["type"], first["msg"].removeprefix("Value error, "))
+    key = ".".join(str(part) for part in first["loc"] if "[" not in str(part))
+    return f"{key}: {message}" if key else message

@@ -1,0 +1,1 @@
+"""One run: starting the Snakemake workflow, and the steps that its rules take."""

@@ -1,0 +1,1 @@
+"""What is built on fitted nets: forecasts, anomalies, regimes and clusters."""

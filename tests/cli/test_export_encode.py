@@ -1,0 +1,152 @@
+"""From a file to a model, and from that model to the rows of tomorrow's file."""
+
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+import yaml
+
+from gamma_core import NeuralGas, datasets, load_model, open_cube
+from gamma_core.cli.encode import encode
+from gamma_core.cli.export import export
+from gamma_core.errors import InputError
+from gamma_core.sweep.choose import choose_cell
+
+
+def readings(rows, seed=0):
+    flow = datasets.mackey_glass(rows + 3, seed=seed)[:, 0].round(4)
+    time = pd.date_range("2024-01-01", periods=rows, freq="h").strftime("%Y-%m-%dT%H:%M+01:00")
+    return pd.DataFrame({"when": time, "flow": flow[3:], "level": 100 * flow[:-3].round(2) // 1})
+
+
+@pytest.fixture(scope="module")
+def results(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("sweep")
+    readings(600).to_csv(folder / "readings.csv", index=False)
+    small = {"n_units": 50, "epochs": 20, "context": "forecast"}
+    grid = {"order": [0, 3], "beta": [0.3, 0.6]}
+    cutting = {"removal": 0.005, "min_meshes": 2}
+    config = {
+        "datasets": {
+            "pump": {"path": "readings.csv", "missing": -999},
+            "blobs": {"generator": "gaussian_clouds", "n_clouds": 2, "separation": 12},
+        },
+        "sweeps": {
+            "temporal": {"datasets": ["pump"], "models": ["ng"], "grid": grid, "params": small},
+            "clusters": {"datasets": ["blobs"], "models": ["gcs"], "params": cutting},
+        },
+    }
+    (folder / "config.yaml").write_text(yaml.safe_dump(config))
+    gamma_sweep("run", "config.yaml", "--workers", "1", folder=folder)
+    return folder / "results"
+
+
+@pytest.fixture(scope="module")
+def model_file(results):
+    gamma_sweep("export", "--sweep", "temporal", folder=results.parent)
+    return results.parent / "model.npz"
+
+
+@pytest.fixture
+def encoded(model_file, tmp_path):
+    def encoded(table, model=model_file, **options):
+        table.to_csv(tmp_path / "new.csv", index=False)
+        encode(model, tmp_path / "new.csv", tmp_path / "out.csv", **options)
+        return pd.read_csv(tmp_path / "out.csv")
+
+    return encoded
+
+
+def gamma_sweep(*arguments, folder):
+    command = [sys.executable, "-c", "from gamma_core.cli import main; main()", *arguments]
+    subprocess.run(command, cwd=folder, check=True)
+
+
+def test_export_saves_the_chosen_cell_without_the_owners_paths(results, model_file):
+    model, choice = load_model(model_file), choose_cell(open_cube(results, "temporal"))
+    assert (model.order, model.beta) == (3, choice.coords["beta"])
+    assert list(model.feature_names_in_) == ["flow", "level"]
+    assert model.threshold_ > 0
+    assert str(results.parent) not in str(model.metadata_)
+
+
+def test_export_saves_any_cell_and_names_the_choices(results, tmp_path):
+    for beta in (0.3, 0.6):
+        export(results, tmp_path / "m", "temporal", cell=f"beta={beta:.2f}")
+        assert load_model(tmp_path / "m").beta == beta
+    with pytest.raises(InputError, match="no order '2'; choose from 0, 3"):
+        export(results, tmp_path / "m", "temporal", cell="order=2")
+    with pytest.raises(InputError, match="'K' is not an axis"):
+        export(results, tmp_path / "m", "temporal", cell="K=3")
+
+
+def test_export_replaces_nothing_but_a_model(results):
+    with pytest.raises(InputError, match="not a saved model"):
+        export(results, results.parent / "readings.csv", "temporal")
+
+
+def test_every_row_keeps_its_place_and_its_own_results(encoded, model_file):
+    table = readings(200, seed=1)
+    x, lengths = table[["flow", "level"]].drop(80).to_numpy(), [80, 119]
+    table.loc[80, "flow"] = -999
+    shuffled = table.sample(frac=1, random_state=0)
+    rows = encoded(shuffled[["level", "when", "flow"]].rename(columns=str.upper), steps=2)
+    assert rows["WHEN"].tolist() == shuffled["when"].tolist()
+
+    rows, model = rows.set_axis(shuffled.index).sort_index(), load_model(model_file)
+    assert rows.loc[80].drop("WHEN").isna().all()
+    rows = rows.drop(80)
+    assert (rows["state"] == model.predict(x, lengths)).all()
+    assert rows["anomaly_score"].to_numpy() == pytest.approx(model.anomaly_score(x, lengths))
+    forecast = model.forecast(x, 2, lengths)
+    assert rows["forecast_LEVEL_2"].to_numpy() == pytest.approx(forecast.mean[:, 1, 1])
+
+
+def test_a_spike_is_flagged(encoded):
+    table = readings(200, seed=1)
+    table.loc[120, "flow"] += 5
+    rows = encoded(table)
+    assert rows.loc[120, "anomaly"] == 1
+    assert 120 <= rows["anomaly_score"].idxmax() < 130
+
+
+def test_text_cannot_become_a_formula_and_numbers_stay_numbers(encoded):
+    names = ["=1+1", "@SUM(A1)", "-2+3", "-7"]
+    table = pd.concat([readings(30).assign(**{"=site": name}) for name in names])
+    assert encoded(table)["'=site"].unique().tolist() == ["'=1+1", "'@SUM(A1)", "'-2+3", "-7"]
+
+
+def test_encode_never_overwrites_its_input(model_file, tmp_path):
+    data, link = tmp_path / "new.csv", tmp_path / "link.csv"
+    readings(50).to_csv(data)
+    link.symlink_to(data)
+    for out in (data, link, model_file):
+        with pytest.raises(InputError, match="is an input"):
+            encode(model_file, data, out)
+
+
+def test_a_lacking_column_or_another_pace_is_refused(encoded):
+    renamed = readings(50).rename(columns={"level": "height"})
+    with pytest.raises(InputError, match="no column 'level'"):
+        encoded(renamed)
+    assert len(encoded(renamed, columns="flow,height")) == 50
+    with pytest.raises(
+        InputError, match="every 2 hours, but the model's data has one every 1 hour"
+    ):
+        encoded(readings(50)[::2])
+
+
+def test_a_model_without_names_takes_the_measurements_and_not_the_time(encoded, tmp_path):
+    table = readings(100)[["when", "flow"]].rename(columns={"flow": "state"})
+    model = NeuralGas(n_units=8, epochs=2, random_state=0).fit(table["state"].to_numpy())
+    model.save(tmp_path / "m")
+    rows = encoded(table, tmp_path / "m")
+    assert (rows["state"] == model.predict(rows["input_state"].to_numpy())).all()
+
+
+def test_a_point_cloud_gets_its_clusters(results, encoded, tmp_path):
+    export(results, tmp_path / "m", "clusters")
+    points, labels = datasets.gaussian_clouds(n_clouds=2, separation=12)
+    rows = encoded(pd.DataFrame(points, columns=["x1", "x2"]), tmp_path / "m")
+    assert (pd.factorize(rows["cluster"])[0] == pd.factorize(labels)[0]).all()

@@ -1,0 +1,38 @@
+import pytest
+
+from tests.sweep.cluster.runs import BETAS, Run
+
+
+@pytest.fixture
+def start():
+    """`Run`, with whatever a failed test leaves behind stopped."""
+    runs = []
+
+    def start(*arguments, **options):
+        runs.append(Run(*arguments, **options))
+        return runs[-1]
+
+    yield start
+    for run in runs:
+        run.stop()
+
+
+def finished(folder, betas):
+    run = Run("gamma-sweep", folder / "results", betas)
+    try:
+        assert run.status() == 0, run.output
+    finally:
+        run.stop()
+    return folder / "results"
+
+
+@pytest.fixture(scope="session")
+def unbroken(tmp_path_factory):
+    """The results of the sweep when nothing goes wrong."""
+    return finished(tmp_path_factory.mktemp("unbroken"), BETAS)
+
+
+@pytest.fixture(scope="session")
+def narrow(tmp_path_factory):
+    """The same for only one β."""
+    return finished(tmp_path_factory.mktemp("narrow"), BETAS[:1])

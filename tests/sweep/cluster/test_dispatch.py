@@ -1,0 +1,159 @@
+import heapq
+import os
+import shutil
+import socket
+import subprocess
+import sys
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import psutil
+import pytest
+
+import gamma_core
+from gamma_core.errors import InputError
+from gamma_core.sweep.cluster.batches import Batches
+from gamma_core.sweep.cluster.dispatch import Failure, run_cells
+from gamma_core.sweep.cluster.settings import ClusterSettings
+from tests.sweep.cluster.processes import alive, listening, until
+from tests.sweep.cluster.work import (
+    ROOT,
+    assert_needs_the_runs_key,
+    blas_threads,
+    crash,
+    crash_once,
+    outcomes,
+    perform,
+    scheduler_address,
+)
+
+
+def squares(count):
+    return [partial(pow, n, 2) for n in range(count)]
+
+
+@pytest.mark.parametrize("workers", [2, 64])
+@pytest.mark.parametrize("misjudged", [0.2, 1, 20])
+def test_batches_keep_simulated_workers_busy_to_the_end(workers, misjudged):
+    costs = np.random.default_rng(0).lognormal(-4.6, 1, 3000 * workers).tolist()
+    batches, handed, overhead = Batches(costs), [], 0.01
+    running = [(0.0, worker, [], 0.0) for worker in range(workers)]
+    while batches:
+        now, worker, batch, seconds = heapq.heappop(running)
+        batches.observe(batch, seconds)
+        batch = batches.take(workers)
+        handed += batch
+        seconds = misjudged * sum(costs[cell] for cell in batch)
+        heapq.heappush(running, (now + overhead + seconds, worker, batch, seconds))
+    assert handed == sorted(range(len(costs)), key=costs.__getitem__, reverse=True)
+    assert max(running)[0] * workers < 1.04 * misjudged * sum(costs)
+
+
+def test_only_the_cells_at_fault_fail(tmp_path):
+    tasks = [*squares(30), partial(int, "x"), partial(crash), partial(crash_once, tmp_path / "m")]
+    *values, raised, killed, unlucky = outcomes(tasks, tmp_path, workers=2)
+    assert values == [n * n for n in range(30)]
+    assert raised == Failure("ValueError: invalid literal for int() with base 10: 'x'")
+    assert "SIGKILL" in killed.cause
+    assert unlucky == "survived"
+
+
+def test_local_workers_are_private_single_threaded_and_gone_afterwards(tmp_path):
+    workers = []
+
+    def inspect(_, result):
+        pid, threads, scheduler = result
+        assert threads == {1}
+        workers.append(psutil.Process(pid))
+        addresses = listening([psutil.Process(), *workers])
+        assert {address.ip for address in addresses} == {"127.0.0.1"}
+        assert_needs_the_runs_key(scheduler)
+
+    tasks = [os.getpid, blas_threads, scheduler_address]
+    run_cells(tasks, [0, 0, 0], perform, ClusterSettings(workers=1), inspect, folder=tmp_path)
+    assert workers
+    assert not any(map(alive, workers))
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_full_disk_stops_the_run_and_blames_no_cell(tmp_path):
+    with pytest.raises(InputError, match="No space left"):
+        outcomes([partial(Path("/dev/full").write_text, "x")], tmp_path, workers=1)
+
+
+@pytest.fixture
+def scheduler(tmp_path):
+    """A scheduler in its own process, as a user would start it; yields a client, `join` and it."""
+    started = []
+
+    def start(role, *options, cwd=ROOT):
+        command = [sys.executable, "-m", f"distributed.cli.dask_{role}", *options]
+        command += ["--host=127.0.0.1", "--no-dashboard", "--dashboard-address=127.0.0.1:0"]
+        environment = os.environ | {"PYTHONPATH": str(ROOT), "OPENBLAS_NUM_THREADS": "2"}
+        environment["DASK_TEMPORARY_DIRECTORY"] = str(tmp_path)
+        started.append(subprocess.Popen(command, cwd=cwd, env=environment))
+        return started[-1]
+
+    def join(cwd=ROOT):
+        return start("worker", address, "--no-nanny", "--nthreads=1", cwd=cwd)
+
+    from distributed import Client
+
+    try:
+        start("scheduler", "--port=0", f"--scheduler-file={tmp_path / 'scheduler.json'}")
+        until((tmp_path / "scheduler.json").exists)
+        with Client(scheduler_file=tmp_path / "scheduler.json", set_as_default=False) as client:
+            address = client.scheduler.address
+            yield client, join, started[0]
+    finally:
+        for process in started:
+            process.kill()
+            process.wait()
+
+
+def test_a_running_scheduler_is_used_but_not_its_mismatched_worker(tmp_path, scheduler, capfd):
+    client, join, _ = scheduler
+    address = client.scheduler.address
+    with pytest.raises(InputError, match=f"waiting for a worker to join {address}"):
+        outcomes(squares(1), tmp_path, address=address, wait=3)
+
+    other = tmp_path / "other"
+    shutil.copytree(Path(gamma_core.__file__).parent, other / "gamma_core")
+    with (other / "gamma_core/kernels/jit.py").open("a") as source:
+        source.write("# edited\n")
+    join(cwd=other)
+    client.wait_for_workers(1)
+    with pytest.raises(InputError, match=r"refused: its gamma-core source .* differs"):
+        outcomes(squares(1), tmp_path, address=address)
+
+    fit = join()
+    client.wait_for_workers(2)
+    *pids, threads = outcomes(
+        [*(partial(os.getpid) for _ in range(200)), partial(blas_threads)], tmp_path, kind=address
+    )
+    assert set(pids) == {fit.pid}
+    assert threads == {1}
+    assert "refused the worker at tcp://127.0.0.1" in capfd.readouterr().err
+    assert len(client.nthreads()) == 2  # they are not ours to stop
+
+
+def test_losing_the_scheduler_ends_the_run(tmp_path, scheduler):
+    client, join, process = scheduler
+    join()
+    settings = ClusterSettings(address=client.scheduler.address)
+    with pytest.raises(InputError, match="lost the scheduler"):
+        run_cells(
+            squares(500), [9] * 500, perform, settings, lambda *_: process.kill(), folder=tmp_path
+        )
+
+
+@pytest.mark.parametrize("accepts", [False, True])
+def test_an_address_where_no_scheduler_answers_is_named(tmp_path, accepts):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        if accepts:
+            closed.listen()
+        address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"
+        with pytest.raises(InputError, match=f"cannot reach the scheduler at {address}"):
+            outcomes(squares(1), tmp_path, address=address, wait=1)

@@ -1,0 +1,124 @@
+"""A user's folder, with a tiny config, a CSV file and the two commands that run them."""
+
+import copy
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import xarray as xr
+import yaml
+
+from gamma_core.sweep.config.sources import from_config
+from gamma_core.sweep.plan.cells import cells_of
+from gamma_core.sweep.plan.inputs import inputs_of, prepare
+from gamma_core.sweep.results import open_cube
+
+CHECKOUT = Path(__file__).parents[3]
+DRIVERS = ["gamma-sweep", "snakemake"]
+
+# 2 models × (order 0, and order 1 at 2 values of β) = 6 distinct cells in a cube of 8.
+CONFIG = {
+    "datasets": {"wave": {"path": "wave.csv"}},
+    "sweeps": {
+        "temporal": {
+            "datasets": ["wave"],
+            "models": ["som", "ng"],
+            "grid": {"order": [0, 1], "beta": [0.3, 0.7]},
+            "params": {"n_units": 4, "epochs": 2},
+            "measures": {"max_lag": 4, "max_lead": 2},
+        }
+    },
+    "cluster": {"workers": 1},
+}
+CELLS = 6
+
+
+def write_wave(path, period=17.0, rows=300):
+    noise = np.random.default_rng(0).normal(0, 0.05, rows)
+    values = 5 + np.sin(2 * np.pi * np.arange(rows) / period) + noise
+    path.write_text("level\n" + "".join(f"{value:.4f}\n" for value in values))
+
+
+def edit_value(path, line):
+    """Change one reading, keeping the file's size and time stamp."""
+    before = path.stat()
+    lines = path.read_text().splitlines(keepends=True)
+    lines[line] = "3.0000\n"
+    path.write_text("".join(lines))
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert path.stat().st_size == before.st_size
+
+
+def assert_same_bits(old: xr.Dataset, new: xr.Dataset):
+    """Every cell of `old` is in `new` unchanged, down to how long it took to train."""
+    xr.testing.assert_equal(old, new.sel({dim: old[dim].values for dim in old.dims}))
+
+
+def snapshot(*folders):
+    files = (file for folder in folders for file in folder.rglob("*") if file.is_file())
+    return {file: (file.stat().st_mtime_ns, file.read_bytes()) for file in files}
+
+
+class Project:
+    def __init__(self, root: Path, driver: str = "gamma-sweep"):
+        self.root, self.driver = root, driver
+        self.results = root / "results"
+        self.config = copy.deepcopy(CONFIG)
+        self.snakefile = CHECKOUT / "Snakefile"
+        self.env = dict(os.environ)
+        if not (root / "wave.csv").exists():
+            write_wave(root / "wave.csv")
+
+    @property
+    def sweep(self):
+        return next(iter(self.config["sweeps"].values()))
+
+    def save(self, name="config.yaml"):
+        (self.root / name).write_text(yaml.safe_dump(self.config, sort_keys=False))
+        return self.root / name
+
+    def python(self, *arguments, answer=""):
+        command = [sys.executable, *map(str, arguments)]
+        options = {"cwd": self.root, "env": self.env, "input": answer, "text": True}
+        return subprocess.run(command, capture_output=True, **options)
+
+    def cli(self, *arguments, answer=""):
+        return self.python("-m", "gamma_core.cli", *arguments, "--out", self.results, answer=answer)
+
+    def start(self, name="config.yaml", *flags):
+        config = self.save(name)
+        if self.driver == "gamma-sweep":
+            return self.cli("run", config, *flags)
+        snakemake = ["-m", "snakemake", "-s", self.snakefile, "--cores", 1, *flags]
+        return self.python(*snakemake, "--configfile", config, "--config", f"out={self.results}")
+
+    def run(self, name="config.yaml"):
+        """The numbers of cells trained, reused and failed."""
+        return tally(self.start(name))
+
+    def cube(self, sweep="temporal"):
+        return open_cube(self.results, sweep)
+
+    def cells(self):
+        """What a run would plan, without running."""
+        config = from_config(self.save("planned.yaml")).config
+        inputs = inputs_of(config)
+        summaries = {
+            input.id: prepare(config.datasets[name], input.replicates)[1]
+            for name, input in inputs.items()
+        }
+        return [cell for s in config.sweeps for cell in cells_of(config, s, inputs, summaries)]
+
+    def keys(self, kind="model_key"):
+        return {getattr(cell, kind) for cell in self.cells()}
+
+
+def tally(done):
+    found = re.search(r"^trained (\d+), reused (\d+), failed (\d+)\n\Z", done.stdout, re.MULTILINE)
+    assert found, done.stdout + done.stderr
+    counts = tuple(map(int, found.groups()))
+    assert (done.returncode != 0) == (counts[2] > 0), done.stderr
+    return counts

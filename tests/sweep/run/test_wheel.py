@@ -1,0 +1,72 @@
+"""The package as installed from its wheel, which is also a copy whose code a test may edit."""
+
+import subprocess
+import sys
+from contextlib import contextmanager
+
+import pytest
+
+from tests.sweep.run.project import CELLS, CHECKOUT, Project, snapshot, tally
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("wheel")
+    build = ["build", "--wheel", "--no-isolation", "--outdir", folder, CHECKOUT]
+    subprocess.run([sys.executable, "-m", *build], check=True)
+    (wheel,) = folder.glob("*.whl")
+    install = ["pip", "install", "--no-deps", "--no-index", "--target", folder / "site", wheel]
+    subprocess.run([sys.executable, "-m", *install], check=True)
+    return folder / "site"
+
+
+def use(site, project):
+    project.env["PYTHONPATH"] = str(site)
+    project.snakefile = site / "gamma_core" / "bundled" / "Snakefile"
+    return project
+
+
+@contextmanager
+def edited(site, module):
+    path = site / "gamma_core" / module
+    source = path.read_text()
+    path.write_text(source + "\nEDITED = True\n")
+    yield
+    path.write_text(source)
+
+
+def test_the_wheel_brings_the_paper_config_and_the_starter(site, tmp_path):
+    project = use(site, Project(tmp_path))
+    where = project.python("-c", "from gamma_core.sweep.run.shipped import *; print(PAPER_CONFIG)")
+    assert where.stdout.startswith(str(site))
+    command = site / "bin" / "gamma-sweep"
+    assert "would train" in project.python(command, "run", "--dry-run").stdout
+    assert project.python(command, "init").returncode == 0
+    assert "would train" in project.python(command, "run", "config.yaml", "--dry-run").stdout
+
+
+def test_a_reinstall_trains_nothing_and_an_edit_only_what_depends_on_it(site, rerun):
+    before = snapshot(rerun.results / "cube.zarr")
+    assert use(site, rerun).run() == (0, CELLS, 0)
+    assert snapshot(rerun.results / "cube.zarr") == before
+
+    figures = snapshot(rerun.results / "figures")
+    with edited(site, "models/som.py"), edited(site, "plot/curves.py"):
+        assert tally(rerun.start()) == (CELLS // 2, CELLS // 2, 0)
+    assert snapshot(rerun.results / "figures") != figures
+
+
+@pytest.mark.parametrize(
+    ("module", "outcome"),
+    [
+        ("kernels/simd/vector.py", "would train 6, reuse 0"),
+        ("kernels/train/gas.py", "would train 3, reuse 3"),
+        ("kernels/train/growing.py", "would train 0, reuse 6"),
+        ("plot/curves.py", "would train 0, reuse 6"),
+        ("metrics/temporal.py", "would train 0, reuse 6 (measuring 6 of them again)"),
+    ],
+)
+def test_which_cells_an_edited_module_affects(site, finished, module, outcome):
+    with edited(site, module):
+        done = use(site, finished).start("config.yaml", "--dry-run")
+    assert done.stdout.splitlines()[-1] == outcome
