@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from pydantic import ValidationError
 
-from gamma_core.datasets import Dataset, DatasetSpec, build, dataset, spec
+from gamma_core.datasets import Dataset, DatasetSpec, build, dataset
 from gamma_core.datasets.dataset import SPLITS
 from gamma_core.errors import InputError
 
@@ -116,7 +116,7 @@ def test_a_bad_entry_is_refused_by_its_key(entry, message):
 def test_a_file_that_is_too_large_or_too_short_is_refused(tmp_path, noise, monkeypatch):
     with pytest.raises(InputError, match="5 usable rows"):
         from_values(tmp_path / "x.npy", noise[:5])
-    monkeypatch.setattr(spec, "MAX_FILE_BYTES", 1000)
+    monkeypatch.setattr("gamma_core.io.options.MAX_FILE_BYTES", 1000)
     with pytest.raises(InputError, match="the limit is"):
         from_values(tmp_path / "x.npy", noise)
 
