@@ -1,14 +1,15 @@
 """`gamma-sweep encode`: apply a saved model to a data file."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option, echo
 
-from gamma_core.cli import file_options as file
+from gamma_core.cli.file_options import reads_files
 from gamma_core.errors import InputError
 
 
+@reads_files(without=("label", "points"))
 def encode(
     model: Annotated[Path, Argument(help="A model that `export` saved.", metavar="MODEL")],
     data: Annotated[Path, Argument(help="A data file with the model's columns.", metavar="FILE")],
@@ -17,14 +18,8 @@ def encode(
         Option("--out", "-o", help="A .csv or .parquet file; by default FILE-encoded.csv."),
     ] = None,
     steps: Annotated[int, Option(min=0, help="How many steps ahead to forecast.")] = 1,
-    columns: file.Columns = None,
-    time: file.Time = None,
-    id: file.Id = None,
-    header: file.Header = None,
-    decimal: file.Decimal = None,
-    dayfirst: file.DayFirst = None,
-    missing: file.Missing = None,
-    sheet: file.Sheet = None,
+    *,
+    options: dict[str, Any],
 ) -> None:
     """Write each row's state, forecast and anomaly score beside its timestamp."""
     out = out or Path(f"{data.stem}-encoded.csv")
@@ -40,16 +35,6 @@ def encode(
     from gamma_core.models.storage import load_model
 
     fitted = load_model(model)
-    options = file.read_options(
-        columns=columns,
-        time=time,
-        id=id,
-        header=header,
-        decimal=decimal,
-        dayfirst=dayfirst,
-        missing=missing,
-        sheet=sheet,
-    )
     reading = read_for(fitted, data, options)
     rows = encoded_rows(fitted, reading, steps)
     write_rows(rows, out)

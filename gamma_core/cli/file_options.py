@@ -1,30 +1,63 @@
 """The options that say how to read a data file, for every command that reads one."""
 
+from collections.abc import Callable
+from functools import wraps
+from inspect import Parameter, signature
 from typing import Annotated, Any
 
 from typer import Option
 
+Command = Callable[..., None]
 
-def _option(flags: str, text: str) -> Any:
-    return Option(flags, help=text, rich_help_panel="Reading a data file", show_default=False)
+_OPTIONS: dict[str, tuple[Any, str, str]] = {
+    "columns": (str, "--columns", "The columns to use, such as a,b."),
+    "time": (str, "--time", "The time column(s), or none for row order."),
+    "id": (str, "--id", "The column(s) that name each row's series, or none."),
+    "label": (str, "--label", "A column of known classes, never trained on."),
+    "points": (bool, "--points", "Rows are points to cluster, in no order."),
+    "header": (bool, "--header/--no-header", "Whether the columns have names."),
+    "decimal": (str, "--decimal", "The decimal mark: . or ,"),
+    "dayfirst": (bool, "--dayfirst/--monthfirst", "How to read 01/02/2024."),
+    "missing": (list[float], "--missing", "A number that means no value."),
+    "sheet": (str, "--sheet", "The sheet of a workbook."),
+}
 
 
-Columns = Annotated[str | None, _option("--columns", "The columns to use, such as a,b.")]
-Time = Annotated[str | None, _option("--time", "The time column(s), or none for row order.")]
-Id = Annotated[str | None, _option("--id", "The column(s) that name each row's series, or none.")]
-Label = Annotated[str | None, _option("--label", "A column of known classes, never trained on.")]
-Points = Annotated[bool, _option("--points", "Rows are points to cluster, in no order.")]
-Header = Annotated[bool | None, _option("--header/--no-header", "Whether the columns have names.")]
-Decimal = Annotated[str | None, _option("--decimal", "The decimal mark: . or ,")]
-DayFirst = Annotated[bool | None, _option("--dayfirst/--monthfirst", "How to read 01/02/2024.")]
-Missing = Annotated[list[float] | None, _option("--missing", "A number that means no value.")]
-Sheet = Annotated[str | None, _option("--sheet", "The sheet of a workbook.")]
+def reads_files(*, without: tuple[str, ...] = ()) -> Callable[[Command], Command]:
+    """Give a command the reading options, except those in `without`.
+
+    The command takes a keyword `options`: a dict of those that were given, as a dataset's entry
+    in a config would hold them.
+    """
+    flags = [_parameter(name) for name in _OPTIONS if name not in without]
+
+    def decorate(command: Command) -> Command:
+        @wraps(command)
+        def with_flags(*arguments: Any, **keywords: Any) -> None:
+            given = {flag.name: keywords.pop(flag.name, None) for flag in flags}
+            command(*arguments, **keywords, options=_as_in_a_config(given))
+
+        own = [p for p in signature(command).parameters.values() if p.name != "options"]
+        vars(with_flags)["__signature__"] = signature(command).replace(parameters=own + flags)
+        with_flags.__annotations__ = {p.name: p.annotation for p in own + flags}
+        return with_flags
+
+    return decorate
 
 
-def read_options(*, points: bool = False, **given: Any) -> dict[str, Any]:
-    """The options that were given, as a dataset's entry in a config would hold them."""
+def _parameter(name: str) -> Parameter:
+    kind, flags, text = _OPTIONS[name]
+    option = Option(flags, help=text, show_default=False)
+    return Parameter(
+        name, Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind | None, option]
+    )
+
+
+def _as_in_a_config(given: dict[str, Any]) -> dict[str, Any]:
     options = {name: value for name, value in given.items() if value is not None}
     for name in options.keys() & {"columns", "time", "id"}:
         names = [part.strip() for part in options[name].split(",")]
         options[name] = [] if names == ["none"] else names
-    return {**options, "temporal": False} if points else options
+    if options.pop("points", False):
+        options["temporal"] = False
+    return options

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option
 
-from gamma_core.cli import file_options as file
+from gamma_core.cli.file_options import reads_files
 from gamma_core.cli.options import RESULTS, Out
 from gamma_core.errors import InputError
 from gamma_core.sweep.run.shipped import PAPER_CONFIG
@@ -19,21 +19,14 @@ Workers = Annotated[int | None, Option(min=1, help="Worker processes. Default: o
 DryRun = Annotated[bool, Option("--dry-run", help="Only say what would be trained, and its cost.")]
 
 
+@reads_files()
 def run(
     files: Files = None,
     out: Out = RESULTS,
     workers: Workers = None,
     dry_run: DryRun = False,
-    columns: file.Columns = None,
-    time: file.Time = None,
-    id: file.Id = None,
-    label: file.Label = None,
-    points: file.Points = False,
-    header: file.Header = None,
-    decimal: file.Decimal = None,
-    dayfirst: file.DayFirst = None,
-    missing: file.Missing = None,
-    sheet: file.Sheet = None,
+    *,
+    options: dict[str, Any],
 ) -> None:
     """Run a config, or find the best model for data files.
 
@@ -45,10 +38,6 @@ def run(
     from gamma_core.sweep.run.state import start_run
     from gamma_core.sweep.store.folder import Folder
 
-    options = file.read_options(
-        columns=columns, time=time, id=id, label=label, points=points,
-        header=header, decimal=decimal, dayfirst=dayfirst, missing=missing, sheet=sheet,
-    )  # fmt: skip
     folder = Folder(out)
     source = load_source(files or [PAPER_CONFIG], options, folder)
     with start_run(source, folder, dry_run) as started:
