@@ -10,6 +10,8 @@ from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
+from gamma_core.files import replacing
+
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 BLUE, VERMILION, GREEN, ORANGE = "#0072b2", "#d55e00", "#009e73", "#e69f00"
 PURPLE, SKY, INK, GREY = "#cc79a7", "#56b4e9", "#1a1a1a", "#8c8c8c"
@@ -94,9 +96,9 @@ def panels(
 def save(figure: Figure, folder: Path, name: str) -> list[Path]:
     """Write `name`.png and `name`.pdf. The same figure always gives the same bytes."""
     png, pdf = folder / f"{name}.png", folder / f"{name}.pdf"
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), replacing(png) as new_png, replacing(pdf) as new_pdf:
         # A name in a script that the font lacks is drawn as boxes; the report's text has it whole.
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
-        figure.savefig(png, pil_kwargs={"compress_level": 3})
-        figure.savefig(pdf, dpi=DOTS_PER_INCH, metadata={"CreationDate": None})
+        figure.savefig(new_png, pil_kwargs={"compress_level": 3})
+        figure.savefig(new_pdf, dpi=DOTS_PER_INCH, metadata={"CreationDate": None})
     return [png, pdf]

@@ -7,7 +7,7 @@ import numpy as np
 from gamma_core.datasets.signal import Signal
 from gamma_core.report.section import Finding
 from gamma_core.report.study import Cell, Study
-from gamma_core.report.words import count, listed, number, with_spread
+from gamma_core.report.words import count, listed, number, with_spread, without_folders
 
 DRIFT_ERROR_RATIO = 1.3
 DRIFT_DEVIATIONS = 1.0
@@ -48,7 +48,7 @@ def explain(study: Study) -> Finding:
     if failures:
         finding.cautions.append(
             f"{failures.total():,} of {count(study.cube['status'].size, 'cell')} failed."
-            f" The commonest cause: {failures.most_common(1)[0][0][:300]}"
+            f" The commonest cause: {without_folders(failures.most_common(1)[0][0])[:300]}"
         )
     return finding
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from gamma_core.plot.heat import SYMBOLS
 from gamma_core.report.study import MODEL_NAMES, Cell, Study, cell_name
+from gamma_core.report.words import without_folders
 
 MOST_MAPS = 12
 _MOST_ALONG_AXIS = 16
@@ -74,7 +75,7 @@ def explorer(study: Study, maps: Maps, reference: Cell | None) -> dict[str, Any]
         "rows": _axis(*maps.rows),
         "columns": _axis(*maps.columns),
         "names": [cell_name(row, study) for row in study.table.iloc[cells].to_dict("records")],
-        "failures": [max(causes, key=len)[:200] for causes in failures],
+        "failures": [without_folders(max(causes, key=len))[:200] for causes in failures],
         "chosen": cells.tolist().index(study.chosen.position) if study.chosen else None,
         "measures": _measures(study, cells),
         "curves": _curves(study, cells, reference),

@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from typing import Any
 
 import xarray as xr
 import yaml
@@ -29,7 +30,7 @@ def draw_sweep(results_folder: str | Path, sweep: str) -> list[Path]:
     cube = results.cube(sweep)
     gallery = Gallery(figure_folder(results_folder, sweep))
     config = yaml.safe_dump(
-        json.loads(cube.attrs["config"]),
+        json.loads(cube.attrs["config"], object_hook=_names_for_paths),
         allow_unicode=True,
         sort_keys=False,
         default_flow_style=None,
@@ -58,6 +59,16 @@ def draw_sweep(results_folder: str | Path, sweep: str) -> list[Path]:
         section.blocks.append(Block(title="Topology", pictures=pictures))
     section.claims += topology.claims(results, sweep)
     return [*gallery.paths, write_section(results_folder, section)]
+
+
+def _names_for_paths(entry: dict[str, Any]) -> dict[str, Any]:
+    """The page is passed on to others, who need not learn the user's folders."""
+    for key in ("path", "plugins"):
+        if isinstance(paths := entry.get(key), str):
+            entry[key] = Path(paths).name
+        elif isinstance(paths, list):
+            entry[key] = [Path(str(path)).name for path in paths]
+    return entry
 
 
 def _provenance(cube: xr.Dataset) -> dict[str, str]:

@@ -12,7 +12,7 @@ _MOST_WITH_DETAIL = 2
 
 def summary(results_folder: str | Path, sweeps: Sequence[str]) -> list[str]:
     """What the drawn `sweeps` found: a headline for each dataset, with detail if they are few."""
-    sections = [read_section(results_folder, sweep) for sweep in sweeps]
+    sections = [found for sweep in sweeps if (found := read_section(results_folder, sweep))]
     findings = [finding for section in sections for finding in section.findings]
     lines = []
     for finding in findings[:_MOST_FINDINGS]:

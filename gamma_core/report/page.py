@@ -9,12 +9,8 @@ import jinja2
 
 from gamma_core.files import write_text
 from gamma_core.report.papers.claims import as_csv, as_markdown, tally
-from gamma_core.report.section import (
-    Section,
-    drawn_sweeps,
-    figure_folder,
-    read_section,
-)
+from gamma_core.report.section import Section, figure_folder, read_section
+from gamma_core.sweep.store.folder import Folder
 
 PICTURE_BYTES = 20_000_000
 """Pictures past this total are linked, so that the page always opens quickly."""
@@ -22,17 +18,26 @@ PICTURE_BYTES = 20_000_000
 _TEMPLATES = Path(__file__).with_name("templates")
 
 
-def write_report(results_folder: str | Path, sweeps: Sequence[str]) -> Path:
-    """Write the report of the drawn `sweeps`, followed by the folder's earlier ones."""
+def write_report(results_folder: str | Path, sweeps: Sequence[str]) -> list[Path]:
+    """Write the report of the drawn `sweeps`, followed by the folder's earlier ones.
+
+    Returns the files written, the page first. Nothing is deleted.
+    """
     folder = Path(results_folder)
-    earlier = [sweep for sweep in drawn_sweeps(folder) if sweep not in sweeps]
-    sections = [read_section(folder, sweep) for sweep in (*sweeps, *earlier)]
+    earlier = [sweep for sweep in Folder(folder).cube_names() if sweep not in sweeps]
+    written = [folder / "report.html"]
+    sections: list[Section] = []
+    for sweep in (*sweeps, *earlier):
+        if not read_section(folder, sweep):
+            from gamma_core.report.figures import draw_sweep  # matplotlib is slow to import
+
+            written += draw_sweep(folder, sweep)
+        sections += filter(None, [read_section(folder, sweep)])
     claims = [claim for section in sections for claim in section.claims]
     for name, as_text in (("claims.md", as_markdown), ("claims.csv", as_csv)):
         if claims:
             write_text(folder / name, as_text(claims))
-        else:
-            (folder / name).unlink(missing_ok=True)
+            written.append(folder / name)
 
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_TEMPLATES),
@@ -50,7 +55,7 @@ def write_report(results_folder: str | Path, sweeps: Sequence[str]) -> Path:
         embedded=_embedded(folder, sections),
     )
     write_text(folder / "report.html", page)
-    return folder / "report.html"
+    return written
 
 
 def _embedded(folder: Path, sections: list[Section]) -> dict[tuple[str, str], str]:

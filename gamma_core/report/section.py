@@ -7,12 +7,12 @@ model, and a sweep from an earlier run keeps its place in the report at no cost.
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, ValidationError
 
 from gamma_core.files import check_format, write_text
 from gamma_core.report.papers.claims import Claim
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _FILE = "section.json"
 
 
@@ -76,13 +76,13 @@ def write_section(results_folder: str | Path, section: Section) -> Path:
     return path
 
 
-def read_section(results_folder: str | Path, sweep: str) -> Section:
+def read_section(results_folder: str | Path, sweep: str) -> Section | None:
+    """None if it is missing, damaged or of an older format: the sweep must be drawn again."""
     path = figure_folder(results_folder, sweep) / _FILE
-    stored = path.read_bytes()
-    check_format(path, _Stamp.model_validate_json(stored).version, FORMAT_VERSION)
-    return Section.model_validate_json(stored)
-
-
-def drawn_sweeps(results_folder: str | Path) -> list[str]:
-    """The sweeps of a folder that have a section."""
-    return sorted(path.parent.name for path in Path(results_folder).glob(f"figures/*/{_FILE}"))
+    try:
+        stored = path.read_bytes()
+        version = _Stamp.model_validate_json(stored).version
+        check_format(path, version, FORMAT_VERSION)
+        return Section.model_validate_json(stored) if version == FORMAT_VERSION else None
+    except (FileNotFoundError, ValidationError):
+        return None

@@ -1,5 +1,6 @@
 """Numbers and lists as a sentence needs them."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -27,3 +28,8 @@ def listed(items: Sequence[str], most: int = 12) -> str:
     """The items joined by commas and an "and", or the first few and how many more."""
     words = [*items[: most - 1], f"{len(items) - most + 1:,} more"] if len(items) > most else items
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def without_folders(message: str) -> str:
+    """An error's message, with each absolute path cut down to the file's name."""
+    return re.sub(r"""(?<![\w.:/)])(/[^\s/]([^/\n'":,]*))+/""", "", message)

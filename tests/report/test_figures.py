@@ -77,9 +77,9 @@ def test_no_name_leaves_the_folder_or_overwrites_another(tmp_path):
 
 
 def test_earlier_sweeps_stay_and_pictures_past_the_limit_are_linked(odd, tmp_path, monkeypatch):
-    shutil.copytree(odd / "figures", tmp_path / "figures")
+    shutil.copytree(odd, tmp_path, dirs_exist_ok=True)
     monkeypatch.setattr(page, "PICTURE_BYTES", 0)
-    html = page.write_report(tmp_path, ["single"]).read_text("utf-8")
+    html = page.write_report(tmp_path, ["single"])[0].read_text("utf-8")
     assert html.index("in sweep single") < html.index("From earlier runs")
     assert all(f"in sweep {sweep}" in html for sweep in ODD_SWEEPS)
     assert "<img" not in html

@@ -61,8 +61,8 @@ def report(run: Run) -> None:
 
     root, sweeps = run.folder.root, list(run.entries)
     run.folder.report_record.unlink(missing_ok=True)
-    write_report(root, sweeps)
-    record = {"digest": run.report_digest(), "files": ["report.html"]}
+    files = [str(path.relative_to(root)) for path in write_report(root, sweeps)]
+    record = {"digest": run.report_digest(), "files": files}
     write_json(run.folder.report_record, record | {"summary": summary(root, sweeps)})
 
 
