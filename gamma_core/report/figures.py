@@ -24,11 +24,11 @@ MOST_CELLS = 2400
 """The cells that a sweep's heat maps share."""
 
 
-def draw_sweep(results_folder: str | Path, sweep: str) -> list[Path]:
-    """Fill `figures/<sweep>` in the results folder, and return the files written."""
+def draw_sweep(results_folder: str | Path, sweep: str, into: Path | None = None) -> list[Path]:
+    """Fill `into`, by default the results' `figures/<sweep>`, and return the files written."""
     results = Results(results_folder)
     cube = results.cube(sweep)
-    gallery = Gallery(figure_folder(results_folder, sweep))
+    gallery = Gallery(into or figure_folder(results_folder, sweep))
     config = yaml.safe_dump(
         json.loads(cube.attrs["config"], object_hook=_names_for_paths),
         allow_unicode=True,
@@ -58,7 +58,7 @@ def draw_sweep(results_folder: str | Path, sweep: str) -> list[Path]:
     if pictures:
         section.blocks.append(Block(title="Topology", pictures=pictures))
     section.claims += topology.claims(results, sweep)
-    return [*gallery.paths, write_section(results_folder, section)]
+    return [*gallery.paths, write_section(gallery.folder, section)]
 
 
 def _names_for_paths(entry: dict[str, Any]) -> dict[str, Any]:

@@ -18,26 +18,29 @@ PICTURE_BYTES = 20_000_000
 _TEMPLATES = Path(__file__).with_name("templates")
 
 
-def write_report(results_folder: str | Path, sweeps: Sequence[str]) -> list[Path]:
+def write_report(
+    results_folder: str | Path, sweeps: Sequence[str], into: Path | None = None
+) -> list[Path]:
     """Write the report of the drawn `sweeps`, followed by the folder's earlier ones.
 
-    Returns the files written, the page first. Nothing is deleted.
+    Returns the files written to `into` or else the results folder, the page first. Nothing is deleted.
     """
     folder = Path(results_folder)
     earlier = [sweep for sweep in Folder(folder).cube_names() if sweep not in sweeps]
-    written = [folder / "report.html"]
+    into = into or folder
+    written = [into / "report.html"]
     sections: list[Section] = []
     for sweep in (*sweeps, *earlier):
         if not read_section(folder, sweep):
             from gamma_core.report.figures import draw_sweep  # matplotlib is slow to import
 
-            written += draw_sweep(folder, sweep)
+            draw_sweep(folder, sweep)
         sections += filter(None, [read_section(folder, sweep)])
     claims = [claim for section in sections for claim in section.claims]
     for name, as_text in (("claims.md", as_markdown), ("claims.csv", as_csv)):
         if claims:
-            write_text(folder / name, as_text(claims))
-            written.append(folder / name)
+            write_text(into / name, as_text(claims))
+            written.append(into / name)
 
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_TEMPLATES),
@@ -54,7 +57,7 @@ def write_report(results_folder: str | Path, sweeps: Sequence[str]) -> list[Path
         claims=claims,
         embedded=_embedded(folder, sections),
     )
-    write_text(folder / "report.html", page)
+    write_text(into / "report.html", page)
     return written
 
 

@@ -70,8 +70,8 @@ def figure_folder(results_folder: str | Path, sweep: str) -> Path:
     return Path(results_folder) / "figures" / sweep
 
 
-def write_section(results_folder: str | Path, section: Section) -> Path:
-    path = figure_folder(results_folder, section.sweep) / _FILE
+def write_section(folder: Path, section: Section) -> Path:
+    path = folder / _FILE
     write_text(path, section.model_dump_json())
     return path
 

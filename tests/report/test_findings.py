@@ -72,7 +72,7 @@ def test_any_sweep_gets_a_finding(odd, sweep, words):
 
 def test_a_newer_section_is_refused(tmp_path):
     figure_folder(tmp_path, "next").mkdir(parents=True)
-    write_section(tmp_path, Section(sweep="next", version=3))
+    write_section(figure_folder(tmp_path, "next"), Section(sweep="next", version=3))
     with pytest.raises(InputError, match="newer"):
         summary(tmp_path, ["next"])
 
