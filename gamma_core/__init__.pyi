@@ -7,7 +7,7 @@ from .models.growing.gcs import GrowingCellStructures as GrowingCellStructures
 from .models.growing.gng import GrowingNeuralGas as GrowingNeuralGas
 from .models.neural_gas import NeuralGas as NeuralGas
 from .models.som import SOM as SOM
-from .models.storage import load_model as load_model
+from .storage import load_model as load_model
 from .sweep.choose import choose_cell as choose_cell
 from .sweep.results import load_cell as load_cell
 from .sweep.results import open_cube as open_cube

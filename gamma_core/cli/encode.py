@@ -32,7 +32,7 @@ def encode(
         raise InputError(f"{out}: --out must name a .csv or .parquet file")
 
     from gamma_core.io.encoding import encoded_rows, read_for, write_rows
-    from gamma_core.models.storage import load_model
+    from gamma_core.storage import load_model
 
     fitted = load_model(model)
     reading = read_for(fitted, data, options)

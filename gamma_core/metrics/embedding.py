@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gamma_core.metrics.inputs import as_count, as_series, channel_scale, positions
+from gamma_core.inputs import as_values, channel_scale, positions
+from gamma_core.metrics.inputs import as_count
 
 MAX_DELAY = 100
 MAX_DIMENSION = 10
@@ -29,7 +30,7 @@ def delay_embedding(
 
     Before its start, a sequence is taken to have held its first value.
     """
-    x = as_series(x)
+    x = as_values(x)
     lags = as_count(delay, "delay", 1) * np.arange(as_count(dimension, "dimension", 1))
     rows = np.arange(len(x))[:, None] - np.minimum(lags, positions(lengths, len(x))[:, None])
     return x[rows].reshape(len(x), -1)
@@ -44,7 +45,7 @@ def choose_embedding(
     percentage points: on a short or noisy series they never vanish. Channels count equally. A given
     `delay` is kept. Time grows faster than the rows, so pass a few thousand.
     """
-    x = as_series(x)
+    x = as_values(x)
     x = (x - x.mean(axis=0)) / channel_scale(x)
     ages = positions(lengths, len(x))
     delay = _first_minimum(x, ages) if delay is None else as_count(delay, "delay", 1)

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gamma_core.errors import InputError
+from gamma_core.inputs import as_starts, as_values
 from gamma_core.kernels.measure.pairs import (
     ROWS_AT_ONCE,
     WORD,
@@ -17,7 +18,7 @@ from gamma_core.kernels.measure.pairs import (
     screen,
 )
 from gamma_core.kernels.table import aligned
-from gamma_core.metrics.inputs import as_count, as_series, as_starts
+from gamma_core.metrics.inputs import as_count
 
 MAX_POINTS = 500_000
 """Time is quadratic in the points."""
@@ -65,7 +66,7 @@ class RecurrencePlot:
         theiler: int = 1,
         lengths: ArrayLike | None = None,
     ) -> None:
-        states = as_series(states, "states")
+        states = as_values(states, "states")
         if len(states) > MAX_POINTS:
             raise InputError(f"recurrence takes up to {MAX_POINTS:,} states, not {len(states):,}")
         if not 0 < rate <= 1:

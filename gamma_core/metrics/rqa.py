@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gamma_core.errors import InputError
+from gamma_core.inputs import as_values
 from gamma_core.kernels.measure.lines import DIAGONAL, HORIZONTAL, VERTICAL, count_lines, no_lines
-from gamma_core.metrics.inputs import as_series
 from gamma_core.metrics.recurrence_plot import Band, RecurrencePlot
 
 LINE_MEASURES = (
@@ -91,7 +91,7 @@ def recurrence_f1(
     lengths: ArrayLike | None = None,
 ) -> float:
     """How well the plot of `states` matches that of `reference`: 1 if equal, `rate` by chance."""
-    states, reference = as_series(states, "states"), as_series(reference, "reference")
+    states, reference = as_values(states, "states"), as_values(reference, "reference")
     if len(states) != len(reference):
         raise InputError(f"states has {len(states)} rows, but reference has {len(reference)}")
     one, other = (RecurrencePlot(x, rate, None, theiler, lengths) for x in (states, reference))

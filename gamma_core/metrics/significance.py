@@ -5,12 +5,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
-from sklearn.utils.validation import check_is_fitted
 
 from gamma_core.metrics.inputs import as_count
 from gamma_core.metrics.rqa import LINE_MEASURES, recurrence
 from gamma_core.metrics.surrogates import iaaft_surrogate, shuffled_surrogate
-from gamma_core.models.inputs import as_series
 from gamma_core.sweep.measures.reference import window as first_rows
 
 if TYPE_CHECKING:
@@ -46,9 +44,9 @@ def recurrence_with_surrogates(
     the one-sided rank test of the original being higher: at least 1/(n_surrogates + 1), and NaN for
     the original itself or where its measure is undefined.
     """
-    check_is_fitted(model)
+    model = model._snapshot()
     count = as_count(n_surrogates, "n_surrogates", 1)
-    values, starts = as_series(model, x, lengths)
+    values, starts = model._read(x, lengths)
     rows, steps = first_rows(np.diff(starts), model.downsample, as_count(window, "window", 2))
     values, sizes = values[: rows[-1] + 1], np.diff(np.unique(starts.clip(max=rows[-1] + 1)))
     scale = np.tile(model.scale_, model.order + 1)

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gamma_core.metrics.inputs import as_series, as_starts, channel_scale
+from gamma_core.inputs import as_starts, as_values, channel_scale
 
 Seed = int | np.random.Generator | None
 
@@ -31,7 +31,7 @@ def iaaft_surrogate(
 
 
 def _sequences(x: ArrayLike, lengths: ArrayLike | None) -> list[np.ndarray]:
-    x = as_series(x)
+    x = as_values(x)
     return np.split(x, as_starts(lengths, len(x))[1:-1])
 
 

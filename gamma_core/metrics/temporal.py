@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gamma_core.errors import InputError
+from gamma_core.inputs import as_starts, as_values
 from gamma_core.kernels.measure.moments import residual_sums, unit_moments
-from gamma_core.metrics.inputs import as_count, as_series, as_starts, as_units, labelled
+from gamma_core.metrics.inputs import as_count, as_units, labelled
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -120,7 +121,7 @@ def _held_out_error(train: Encoded, data: Encoded, offsets: np.ndarray, skip: in
 def _encoded(
     x: ArrayLike, winners: ArrayLike, lengths: ArrayLike | None, needed: int, suffix: str = ""
 ) -> Encoded:
-    x = as_series(x, f"x{suffix}")
+    x = as_values(x, f"x{suffix}")
     starts = as_starts(lengths, len(x))
     if (longest := np.diff(starts).max()) <= needed:
         raise InputError(

@@ -2,17 +2,17 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from gamma_core.errors import InputError
+from gamma_core.inputs import LARGEST, Floats, Integers, Series, mean_and_spread
 from gamma_core.kernels.linear import product
 from gamma_core.models.conditioning import Conditioner, whole_blocks
 from gamma_core.models.contexts import context_of, filtered_taps, fit_metric, memory_of, to_space
 from gamma_core.models.expectations import learn_expectations
-from gamma_core.models.inputs import Floats, Integers, Series, as_series, as_units
 from gamma_core.models.readouts import Readouts
 
 MAX_COMPONENTS = 100_000
@@ -58,30 +58,23 @@ class Fit(NamedTuple):
 class GammaModel(Readouts):
     """A set of units with gamma memory. Subclasses say how the units are trained."""
 
-    def fit(self, X: Any, y: None = None, lengths: ArrayLike | None = None) -> Self:
-        """Train on `X`: (time,), (time, channel), or a pandas or xarray object.
-
-        `lengths` splits the rows into separate sequences, and context never crosses between them.
-        `y` is ignored.
-        """
-        fit = self._begin_fit(X, lengths)
-        fit.finish(fit.model._train(fit.task, fit.rng))
-        return self
+    def _fit(self, series: Series) -> None:
+        task, learn = self._pose(series)
+        learn(self._train(task, np.random.default_rng(self.random_state)))
 
     def fit_predict(self, X: Any, y: None = None, lengths: ArrayLike | None = None) -> Integers:
-        return self.fit(X, lengths=lengths).predict(X, lengths)
+        return self.fit(X, y, lengths).predict(X, lengths)
 
     def fit_transform(self, X: Any, y: None = None, lengths: ArrayLike | None = None) -> Floats:
-        return self.fit(X, lengths=lengths).transform(X, lengths)
+        return self.fit(X, y, lengths).transform(X, lengths)
 
     def _train(self, task: Task, rng: np.random.Generator) -> NDArray[np.float32]:
         """Return the trained units as (unit, tap, channel), in the task's space."""
         raise NotImplementedError
 
     def _begin_fit(self, X: Any, lengths: ArrayLike | None) -> Fit:
-        fresh = object.__new__(type(self))
-        fresh.__dict__ = {name: value for name, value in vars(self).items() if name[-1] != "_"}
-        task, learn = fresh._pose(X, lengths)
+        fresh, series = self._start_fit(X, None, lengths)
+        task, learn = fresh._pose(series)
 
         def finish(units: NDArray[np.float32]) -> None:
             learn(units)
@@ -89,17 +82,16 @@ class GammaModel(Readouts):
 
         return Fit(fresh, task, np.random.default_rng(self.random_state), finish)
 
-    def _pose(self, X: Any, lengths: ArrayLike | None) -> tuple[Task, Callable[..., None]]:
+    def _pose(self, raw: Series) -> tuple[Task, Callable[..., None]]:
         """The task, and the function that takes on its trained units."""
         n_units = self._checked()["n_units"]
-        raw = as_series(self, X, lengths, reset=True)
         self._check_size(n_units, len(raw.values))
         signal = Conditioner(self.downsample, self.detrend, self.n_features_in_).apply(raw)
         series = whole_blocks(signal.series, self.downsample)
         if not len(series.values):
             raise InputError(f"no sequence has the downsample={self.downsample} rows of one block")
-        init = None if self.init is None else as_units(self.init, self.order, self.n_features_in_)
-        self.mean_, spread = _mean_and_spread(series.values)
+        init = None if self.init is None else _as_units(self.init, self.order, self.n_features_in_)
+        self.mean_, spread = mean_and_spread(series.values)
         self.scale_ = np.where(self.standardize & (spread > 0), spread, 1.0)
         self.metric_ = None
         pose = self._pose_recurrent if context_of(self) == "winner" else self._pose_filtered
@@ -175,8 +167,18 @@ class GammaModel(Readouts):
                 raise InputError(f"{name} is {size:,}, over the limit of {MAX_NUMBERS:,}")
 
 
-def _mean_and_spread(values: Floats) -> tuple[Floats, Floats]:
-    # Channel by channel and from the first row, so that neither depends on the other channels,
-    # and a constant channel has exactly its value and no spread.
-    shifted = np.subtract(values.T, values[0, :, None], order="C")
-    return values[0] + shifted.mean(axis=1), shifted.std(axis=1)
+def _as_units(init: ArrayLike, order: int, channels: int) -> Floats:
+    """`init` as (unit, tap, channel). Given without taps, every tap gets the unit's weight."""
+    units = np.array(init, dtype=float, order="C")
+    if units.ndim == 1 and channels == 1:
+        units = units[:, None]
+    if units.ndim == 2 and units.shape[1] == channels:
+        units = np.repeat(units[:, None], order + 1, axis=1)
+    if units.shape[1:] != (order + 1, channels) or not len(units):
+        raise InputError(
+            f"init must have the shape (unit, {order + 1}, {channels}) for order={order} and"
+            f" {channels} channel(s), not {np.shape(init)}"
+        )
+    if not (np.abs(units) <= LARGEST).all():
+        raise InputError("init must be finite")
+    return units

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gamma_core.inputs import Floats, Series
 from gamma_core.kernels.infer.smoothing import trailing_mean
-from gamma_core.models.inputs import Floats, Series
 
 
 class Conditioned(NamedTuple):

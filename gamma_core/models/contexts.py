@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gamma_core.inputs import Floats, Series
 from gamma_core.kernels.context import Memory, falling_weights, make_memory
 from gamma_core.kernels.infer.encoding import Codebook, Encoding, encode
 from gamma_core.kernels.linear import cholesky, product
 from gamma_core.kernels.table import to_table
-from gamma_core.models.inputs import Floats, Series
 
 _METRIC_ROWS = 20_000  # least squares on a few dozen taps gains nothing from more
 # Relative ridges that keep both factorisations positive definite and the metric invertible.

@@ -4,12 +4,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gamma_core.inputs import Floats, Integers, Series, check_finite
 from gamma_core.kernels.infer.encoding import Encoding, encode
 from gamma_core.kernels.infer.screening import IN_DOUBT, make_screen, screen_winners
 from gamma_core.kernels.table import from_table
 from gamma_core.models.conditioning import Conditioned, Conditioner
 from gamma_core.models.contexts import codebook
-from gamma_core.models.inputs import Floats, Integers, Series, check_finite
 
 _WORTH_SCREENING = 10_000  # rows
 

@@ -4,10 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gamma_core.inputs import Floats, Integers, Series
 from gamma_core.kernels.infer.surprise import stalls
 from gamma_core.kernels.measure.moments import unit_moments
 from gamma_core.models.encoder import Encoder
-from gamma_core.models.inputs import Floats, Integers, Series
 
 _PRIOR_HITS = (
     5  # a unit's spread leans on that of all units as much as on this many of its own hits

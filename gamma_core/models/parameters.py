@@ -5,113 +5,41 @@ without importing numba or scikit-learn.
 """
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, fields
-from numbers import Real
-from typing import Any
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal, get_args
 
-import numpy as np
+from pydantic import Field
 
 from gamma_core.errors import InputError
+from gamma_core.parameters import Parameters, Positive
 
-CONTEXTS = ("winner", "signal", "forecast", "delay")
+ContextName = Literal["winner", "signal", "forecast", "delay"]
+CONTEXTS = get_args(ContextName)
 MAX_UNITS = 65_536
 MAX_ORDER = 1_000
 MAX_WINDOW = 10_000_000
 
-# A rule returns the value in its plain JSON form, or raises ValueError saying what it should be.
-Rule = Callable[[Any], Any]
-
-
-def integer(low: int, high: int) -> Rule:
-    def check(value: Any) -> int:
-        if (
-            isinstance(value, bool)
-            or not isinstance(value, int | np.integer)
-            or not low <= value <= high
-        ):
-            raise ValueError(f"a whole number from {low} to {high:,}")
-        return int(value)
-
-    return check
-
-
-def real(low: float, high: float, ends: str = "[]") -> Rule:
-    """A number in an interval whose `ends` are written as in mathematics."""
-
-    def check(value: Any) -> float:
-        number = (
-            float(value) if isinstance(value, Real) and not isinstance(value, bool) else math.nan
-        )
-        excluded = [end for end, mark in zip((low, high), ends, strict=True) if mark in "()"]
-        if not low <= number <= high or number in excluded:
-            raise ValueError(f"a number in {ends[0]}{low:g}, {high:g}{ends[1]}")
-        return number
-
-    return check
-
-
-def one_of(*choices: Any) -> Rule:
-    def check(value: Any) -> Any:
-        if not np.isscalar(value) or value not in choices:
-            raise ValueError("one of " + ", ".join(map(repr, choices)))
-        return choices[choices.index(value)]
-
-    return check
-
-
-def pair(rule: Rule) -> Rule:
-    def check(value: Any) -> list[Any]:
-        if not isinstance(value, Sequence | np.ndarray) or len(value) != 2:
-            raise ValueError("a pair of numbers")
-        try:
-            return [rule(item) for item in value]
-        except ValueError as error:
-            raise ValueError(f"a pair, each {error}") from None
-
-    return check
-
-
-def optional(rule: Rule) -> Rule:
-    return lambda value: None if value is None else rule(value)
-
-
-def parameter(default: Any, rule: Rule) -> Any:
-    return field(default=default, metadata={"rule": rule})
-
-
-_RATES = pair(real(0, 1, "(]"))
-_WIDTH = real(0, math.inf, "()")
+Units = Annotated[int, Field(ge=1, le=MAX_UNITS)]
+Rate = Annotated[float, Field(gt=0, le=1)]
 
 
 @dataclass(eq=False, repr=False)
-class Parameters:
-    n_units: int = parameter(100, integer(1, MAX_UNITS))
-    order: int = parameter(0, integer(0, MAX_ORDER))
-    beta: float = parameter(0.5, real(0, 1, "[)"))
-    epochs: int = parameter(100, integer(0, 10**9))
-    context: str = parameter("winner", one_of(*CONTEXTS))
-    memory: int = parameter(30, integer(1, 10_000))
-    horizon: int = parameter(10, integer(1, 1_000))
-    downsample: int = parameter(1, integer(1, MAX_WINDOW))
-    detrend: int = parameter(0, integer(0, MAX_WINDOW))
-    init: Any = None
-    standardize: bool = parameter(True, one_of(True, False))
+class NetParameters(Parameters):
+    n_units: Units = 100
+    order: Annotated[int, Field(ge=0, le=MAX_ORDER)] = 0
+    beta: Annotated[float, Field(ge=0, lt=1)] = 0.5
+    epochs: Annotated[int, Field(ge=0, le=10**9)] = 100
+    context: ContextName = "winner"
+    memory: Annotated[int, Field(ge=1, le=10_000)] = 30
+    horizon: Annotated[int, Field(ge=1, le=1_000)] = 10
+    downsample: Annotated[int, Field(ge=1, le=MAX_WINDOW)] = 1
+    detrend: Annotated[int, Field(ge=0, le=MAX_WINDOW)] = 0
+    init: Any = None  # checked with the data
+    standardize: bool = True
     random_state: Any = None
 
     def _checked(self) -> dict[str, Any]:
-        """The values that shape the fit, in canonical form. Subclasses add joint checks.
-
-        `init` depends on the data and is checked with it.
-        """
-        values = {}
-        for declared in fields(self):
-            if rule := declared.metadata.get("rule"):
-                value = getattr(self, declared.name)
-                try:
-                    values[declared.name] = rule(value)
-                except ValueError as error:
-                    raise InputError(f"{declared.name} must be {error}, not {value!r}") from None
+        values = super()._checked()
         if 0 < self.detrend <= self.downsample:
             raise InputError(
                 f"detrend={self.detrend} would remove the whole signal: it is a window in rows,"
@@ -127,14 +55,14 @@ class Parameters:
 
 
 @dataclass(eq=False, repr=False)
-class ScheduleParameters(Parameters):
+class ScheduleParameters(NetParameters):
     """The gamma paper's two stages. Each pair is annealed from its first value to its last."""
 
-    first_width: float | None = parameter(None, optional(_WIDTH))
-    last_width: float = parameter(0.01, _WIDTH)
-    weight_rate: tuple[float, float] = parameter((0.3, 0.001), _RATES)
-    tuning_weight_rate: tuple[float, float] = parameter((0.001, 0.001), _RATES)
-    context_rate: tuple[float, float] = parameter((0.3, 0.001), _RATES)
+    first_width: Positive | None = None
+    last_width: Positive = 0.01
+    weight_rate: tuple[Rate, Rate] = (0.3, 0.001)
+    tuning_weight_rate: tuple[Rate, Rate] = (0.001, 0.001)
+    context_rate: tuple[Rate, Rate] = (0.3, 0.001)
 
     def _checked(self) -> dict[str, Any]:
         values = super()._checked()
@@ -145,7 +73,7 @@ class ScheduleParameters(Parameters):
 
 @dataclass(eq=False, repr=False)
 class SOMParameters(ScheduleParameters):
-    shape: tuple[int, int] | None = parameter(None, optional(pair(integer(1, MAX_UNITS))))
+    shape: tuple[Units, Units] | None = None
 
     def _checked(self) -> dict[str, Any]:
         values = super()._checked()

@@ -1,18 +1,18 @@
 """What a fitted model says about a signal. Nothing here affects what `fit` learns."""
 
-from os import PathLike
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.base import TransformerMixin
 from sklearn.exceptions import NotFittedError
 
 from gamma_core.errors import InputError
+from gamma_core.estimator import Estimator, as_fitted
+from gamma_core.inputs import Floats, Integers, Lengths
 from gamma_core.models.contexts import memory_of
 from gamma_core.models.encoder import Encoded, Encoder
-from gamma_core.models.inputs import Floats, Integers, Series, as_series
-from gamma_core.models.parameters import Parameters
+from gamma_core.models.parameters import NetParameters
 from gamma_core.models.stream import Forecast, Stream, forecast_from, quantised_states
 from gamma_core.models.surprise import FAR_OUT, AnomalyScorer, ranked_intervals, warm_up_rows
 
@@ -21,10 +21,8 @@ if TYPE_CHECKING:
     import xarray as xr
     from scipy.sparse import csr_array
 
-Lengths = ArrayLike | None
 
-
-class Readouts(Parameters, TransformerMixin, BaseEstimator):
+class Readouts(NetParameters, TransformerMixin, Estimator):
     """Every method gives one result per row of `X`, and takes `lengths` as `fit` does."""
 
     prototypes_: Floats
@@ -36,35 +34,41 @@ class Readouts(Parameters, TransformerMixin, BaseEstimator):
     range_: Floats
     longest_stalls_: Floats
     metadata_: dict[str, Any]
-    n_features_in_: int
 
+    @as_fitted
     def predict(self, X: Any, lengths: Lengths = None) -> Integers:
         """The winner at each step."""
-        series = self._series(X, lengths, scan=False)
+        series = self._read(X, lengths, scan=False)
         return Encoder(self).winners(series)
 
+    @as_fitted
     def transform(self, X: Any, lengths: Lengths = None) -> Floats:
         """The quantised state [w, c_1 .. c_K] of each winner: (time, (order + 1) × channel)."""
         return quantised_states(self, self.predict(X, lengths))
 
+    @as_fitted
     def states(self, X: Any, lengths: Lengths = None) -> Floats:
         """The unquantised taps [x, C_1 .. C_K] that each winner was matched with."""
         taps = self._encode(X, lengths, "queries").found.queries / memory_of(self).gain
         taps = taps.reshape(len(taps), self.order + 1, -1) * self.scale_ + self.prototypes_[0, 0]
         return taps.reshape(len(taps), -1)
 
+    @as_fitted
     def best_units(self, X: Any, lengths: Lengths = None) -> tuple[Integers, Integers]:
         """The winners and the runners-up."""
         found = self._encode(X, lengths, "runners_up").found
         return found.winners, found.runners_up
 
+    @as_fitted
     def score_samples(self, X: Any, lengths: Lengths = None) -> Floats:
         """−√d of each winner, on standardised channels unless that is off. Low means unusual."""
         return -np.sqrt(self._encode(X, lengths, "distances").found.distances)
 
+    @as_fitted
     def score(self, X: Any, y: None = None, lengths: Lengths = None) -> float:
         return float(self.score_samples(X, lengths).mean())
 
+    @as_fitted
     def forecast(self, X: Any, steps: int | None = None, lengths: Lengths = None) -> Forecast:
         """From each row, the next `steps` steps (all of `horizon` by default) and their spread."""
         if steps is not None and steps not in range(1, self.horizon + 1):
@@ -74,38 +78,43 @@ class Readouts(Parameters, TransformerMixin, BaseEstimator):
             )
         return forecast_from(self, self._encode(X, lengths), steps or self.horizon)
 
+    @as_fitted
     def anomaly_score(self, X: Any, lengths: Lengths = None) -> Floats:
         """How unusual each row is, given the rows before it: about 1 when it is as forecast."""
-        series = self._series(X, lengths)
+        series = self._read(X, lengths)
         return AnomalyScorer(self).run(series, Encoder(self).run(series))
 
     def calibrate(self, X: Any, lengths: Lengths = None, false_alarms: float = 0.005) -> Self:
         """Set `threshold_` so that it flags the share `false_alarms` of ordinary, held-out rows."""
         if not 0 <= false_alarms < 1:
             raise InputError(f"false_alarms must be a share in [0, 1), not {false_alarms!r}")
-        series = self._series(X, lengths)
-        warm = series.positions() >= warm_up_rows(self) + self.downsample
-        scored = self.anomaly_score(series.values, lengths)[warm]
+        fitted = self._snapshot()
+        series = fitted._read(X, lengths)
+        warm = series.positions() >= warm_up_rows(fitted) + fitted.downsample
+        scored = self.anomaly_score(series)[warm]
         self.threshold_ = float(np.quantile(scored, 1 - false_alarms)) if len(scored) else FAR_OUT
         return self
 
+    @as_fitted
     def anomalies(self, X: Any, lengths: Lengths = None) -> "pd.DataFrame":
         """Intervals of rows `start:stop` above `threshold_`, with their `peak` row, worst first."""
-        series = self._series(X, lengths)
+        series = self._read(X, lengths)
         if not hasattr(self, "threshold_"):
             raise NotFittedError("call calibrate on validation data first, to set a threshold")
-        scores = self.anomaly_score(series.values, lengths)
+        scores = self.anomaly_score(series)
         return ranked_intervals(scores, series, self.threshold_, self.horizon * self.downsample)
 
+    @as_fitted
     def stream(self) -> Stream:
         """A reader for one sequence that arrives in chunks."""
-        self._check_fitted()
         return Stream(self)
 
+    @as_fitted
     def baseline(self, X: Any, lengths: Lengths = None) -> Floats:
         """The trend that `detrend` removes at each row: (time, channel)."""
         return self._encode(X, lengths).signal.trend()
 
+    @as_fitted
     def quantization_error(self, X: Any, lengths: Lengths = None) -> float:
         """The mean Euclidean distance from a sample to its winner's w, in the input's units."""
         from gamma_core.metrics.quantization import quantization_error
@@ -113,6 +122,7 @@ class Readouts(Parameters, TransformerMixin, BaseEstimator):
         signal, found = self._encode(X, lengths)
         return quantization_error(signal.series.values, self.prototypes_[:, 0], found.winners)
 
+    @as_fitted
     def topographic_error(self, X: Any, lengths: Lengths = None) -> float:
         """The share of samples whose two best units are not adjacent."""
         from gamma_core.metrics.topology import topographic_error
@@ -120,6 +130,7 @@ class Readouts(Parameters, TransformerMixin, BaseEstimator):
         best = self.best_units(X, lengths)
         return topographic_error(self._graph(), *best)
 
+    @as_fitted
     def topographic_function(self, X: Any, lengths: Lengths = None) -> "xr.DataArray":
         """Φ(k): how far the output graph folds (k > 0) or tears (k < 0) on this data."""
         from gamma_core.metrics.topology import topographic_function
@@ -127,22 +138,16 @@ class Readouts(Parameters, TransformerMixin, BaseEstimator):
         best = self.best_units(X, lengths)
         return topographic_function(self._graph(), *best, near=getattr(self, "near_", None))
 
+    @as_fitted
     def conn(self, X: Any, lengths: Lengths = None) -> "csr_array":
         """CONN: for each pair of units, the samples that have them as their two best."""
         from gamma_core.metrics.topology import conn
 
         return conn(*self.best_units(X, lengths), len(self.prototypes_))
 
-    def save(self, path: str | PathLike[str]) -> None:
-        """Write the model as arrays and JSON, for `gamma_core.load_model`."""
-        from gamma_core.models.storage import save_model
-
-        self._check_fitted()
-        save_model(self, path)
-
+    @as_fitted
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> NDArray[Any]:
         """Names for the columns of `transform`, such as `w_x0` and `c1_x0`."""
-        self._check_fitted()
         channels: Any = input_features
         if channels is None:
             numbered = [f"x{i}" for i in range(self.n_features_in_)]
@@ -155,14 +160,6 @@ class Readouts(Parameters, TransformerMixin, BaseEstimator):
             raise InputError(f"{type(self).__name__} has no output graph, and so no topology")
         return self.adjacency_
 
-    def _check_fitted(self) -> None:
-        if not hasattr(self, "prototypes_"):
-            raise NotFittedError(f"This {type(self).__name__} is not fitted yet: call fit first")
-
-    def _series(self, X: Any, lengths: Lengths, scan: bool = True) -> Series:
-        self._check_fitted()
-        return as_series(self, X, lengths, scan=scan)
-
     def _encode(self, X: Any, lengths: Lengths, *wanted: str) -> Encoded:
-        series = self._series(X, lengths)
+        series = self._read(X, lengths)
         return Encoder(self).run(series, *wanted)

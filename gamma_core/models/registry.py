@@ -9,7 +9,7 @@ import numpy as np
 
 from gamma_core.errors import InputError
 from gamma_core.fingerprint import source_digest
-from gamma_core.models.parameters import Parameters
+from gamma_core.models.parameters import NetParameters
 
 _PACKAGE = "gamma_core.models."
 # Name: the estimator, and the class that declares its parameters.
@@ -33,11 +33,6 @@ def model_class(name: str) -> Any:
     return _load(name, 0)
 
 
-def model_name(model: object) -> str:
-    lineage = {kind.__module__ for kind in type(model).__mro__}
-    return next(name for name, module in MODELS.items() if module in lineage)
-
-
 def parameter_names(name: str) -> list[str]:
     """What a config may set. A sweep derives `random_state` from the replicate."""
     return [field.name for field in fields(_load(name, 1)) if field.name != "random_state"]
@@ -45,7 +40,7 @@ def parameter_names(name: str) -> list[str]:
 
 def canonical_params(name: str, params: Mapping[str, Any]) -> dict[str, Any]:
     """`params` checked, with defaults filled in and without those that have no effect."""
-    declared: Parameters = _load(name, 1)(**params)
+    declared: NetParameters = _load(name, 1)(**params)
     values = declared._checked()
     if declared.init is not None:
         try:

@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gamma_core.inputs import Floats, Integers
 from gamma_core.models.encoder import Encoded, Encoder
-from gamma_core.models.inputs import Floats, Integers, Series, as_series
 from gamma_core.models.surprise import AnomalyScorer
 
 
@@ -52,8 +52,7 @@ class Stream:
     def push(self, chunk: Any) -> Reading:
         """Read the next rows. A refused chunk leaves the stream as it was."""
         model = self._model
-        nothing = Series(np.empty((0, model.n_features_in_)), np.zeros(1, np.int64))
-        raw = as_series(model, chunk) if len(chunk) else nothing
+        raw = model._read_chunk(chunk)
         encoded = self._encoder.run(raw, "distances")
         return Reading(
             encoded.found.winners,

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from gamma_core.inputs import Floats, Series
 from gamma_core.kernels.infer.surprise import Forecaster, forecast_surprise, stalls
 from gamma_core.models.encoder import Encoded
 from gamma_core.models.expectations import watched_columns
-from gamma_core.models.inputs import Floats, Series
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from matplotlib.figure import Figure
 
-from gamma_core.metrics.inputs import as_starts
+from gamma_core.inputs import as_starts
 from gamma_core.metrics.rqa import recurrence, recurrence_matrix
 from gamma_core.metrics.significance import recurrence_with_surrogates
 from gamma_core.plot.maps import topology_preserving_map, u_map

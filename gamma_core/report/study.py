@@ -12,7 +12,7 @@ import xarray as xr
 
 from gamma_core.datasets.dataset import Dataset
 from gamma_core.errors import InputError
-from gamma_core.models.parameters import Parameters
+from gamma_core.models.parameters import NetParameters
 from gamma_core.sweep.choose import Choice, choose_cell
 from gamma_core.sweep.measures.settings import MeasureSettings
 from gamma_core.sweep.results import Results
@@ -64,7 +64,7 @@ class Study:
             self.config["params"],
         )
         given = (layer[name] for layer in layers if layer.get(name) is not None)
-        return next(given, getattr(Parameters, name))
+        return next(given, getattr(NetParameters, name))
 
     @cached_property
     def choice(self) -> Choice | None:
@@ -159,7 +159,7 @@ def cell_name(params: Mapping[str, Any], study: Study) -> str:
         "delay": (f"{model} on a delay line", [order]),
     }.get(family, (f"{model} with {family} context", [order, beta]))
     for axis, size in zip(study.axes[1:], study.shape[1:], strict=True):
-        idle = axis in _FILTERS and params[axis] == getattr(Parameters, axis)
+        idle = axis in _FILTERS and params[axis] == getattr(NetParameters, axis)
         if size > 1 and axis not in _MEMORY and not idle:
             details.append(f"{axis} = {params[axis]}")
     return f"{name} ({', '.join(details)})" if details else name

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from gamma_core.datasets.dataset import SPLITS, Dataset
 from gamma_core.datasets.signal import Signal, run_lengths
-from gamma_core.metrics.inputs import channel_scale
+from gamma_core.inputs import channel_scale
 from gamma_core.plot.series import trace
 from gamma_core.plot.style import BLUE, GREEN, GREY, INK, PURPLE, SKY, VERMILION, panels, plain
 from gamma_core.report.gallery import Gallery

@@ -9,7 +9,7 @@ from gamma_core import SOM, NeuralGas
 from gamma_core.kernels.simd.access import address
 from gamma_core.kernels.train.bundle.ranking import RUN_LANES, plan_merges, rank_lanes
 from gamma_core.models.annealed import fit_bundle
-from gamma_core.models.storage import to_record
+from gamma_core.storage import to_record
 from tests.naive import gamma as naive
 
 

@@ -7,7 +7,7 @@ from numpy.testing import assert_array_equal
 
 from gamma_core import load_model
 from gamma_core.models.registry import MODELS, model_class
-from gamma_core.models.storage import from_record, to_record
+from gamma_core.storage import from_record, to_record
 
 FRAME = pd.DataFrame(
     np.random.default_rng(0).normal(size=(300, 2)).cumsum(axis=0) * 1000 + 50, columns=["é", "=b"]
@@ -62,7 +62,7 @@ def test_format_one_opens():
 
 def test_a_newer_format_is_refused():
     with pytest.raises(ValueError, match="upgrade"):
-        from_record({"header": np.frombuffer(b'{"format": 2}', np.uint8)})
+        from_record({"header": np.frombuffer(b'{"format": 3}', np.uint8)})
 
 
 @pytest.mark.parametrize("kept", [0, 0.5])

@@ -8,13 +8,13 @@ can be cut, meshes grow until hardly a sample links two of them: the plateau for
 import numpy as np
 from scipy.spatial.distance import cdist
 
+from gamma_core.inputs import Floats, Integers
 from gamma_core.kernels.train.growing import Matches, Rule
 from gamma_core.models.base import Task
 from gamma_core.models.growing.insertion import CRITERIA, Cells, Urgency
 from gamma_core.models.growing.net import Net
 from gamma_core.models.growing.preparing import Points, stretched, without_repeats
 from gamma_core.models.growing.valleys import LEAST_SAMPLES, Survey
-from gamma_core.models.inputs import Floats, Integers
 
 MOST_SAMPLES = 50_000
 _LARGEST_TRIAL = 1024  # units; a trial holds dense tables of all their pairs

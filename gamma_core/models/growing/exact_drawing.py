@@ -6,8 +6,8 @@ from itertools import pairwise
 
 import numpy as np
 
+from gamma_core.inputs import Integers
 from gamma_core.models.growing.mesh import sides
-from gamma_core.models.inputs import Integers
 
 
 def grid_drawing(triangles: Integers, left: int, right: int, top: int) -> Integers:

@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import numpy as np
 from numpy.typing import NDArray
 
+from gamma_core.inputs import Floats, Integers, Series
 from gamma_core.models.base import Task
 from gamma_core.models.contexts import filtered_taps
 from gamma_core.models.growing.clustering import Clustering
@@ -13,7 +14,6 @@ from gamma_core.models.growing.insertion import CRITERIA, Cells
 from gamma_core.models.growing.mesh import edges_of, living
 from gamma_core.models.growing.net import GrowingModel, task_memory
 from gamma_core.models.growing.parameters import GCSParameters
-from gamma_core.models.inputs import Floats, Integers, Series
 
 
 class GrowingCellStructures(GCSParameters, GrowingModel):

@@ -3,11 +3,11 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from gamma_core.inputs import Floats
 from gamma_core.kernels.train.growing import Matches
 from gamma_core.models.base import Task
 from gamma_core.models.growing.net import GrowingModel, Net
 from gamma_core.models.growing.parameters import GNGParameters
-from gamma_core.models.inputs import Floats
 
 
 class Gas(Net):

@@ -6,11 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse.csgraph import connected_components
 
+from gamma_core.inputs import Floats
 from gamma_core.kernels.train.growing import Matches, Rule
 from gamma_core.models.base import Task
 from gamma_core.models.growing.mesh import Mesh, edges_of, graph_of
 from gamma_core.models.growing.net import Net, squared_distances
-from gamma_core.models.inputs import Floats
 
 _INSERTIONS_PER_REMOVAL = 2
 # Removal cuts only where a unit sits, so some insertions must go to the edges that span gaps.

@@ -13,10 +13,10 @@ from scipy.sparse import csr_array, eye_array
 from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import splu
 
+from gamma_core.inputs import Floats, Integers
 from gamma_core.kernels.measure.drawing import relax
 from gamma_core.models.growing.exact_drawing import grid_drawing
 from gamma_core.models.growing.mesh import edges_of, graph_of, sides
-from gamma_core.models.inputs import Floats, Integers
 
 _SOLVES, _ROUNDS, _SWEEPS, _FLIPS = 8, 25, 20, 2
 _LEAST_AREA = 1e-14  # in a frame of radius 1; below it, rounding could decide a triangle's sense

@@ -11,6 +11,7 @@ from scipy.sparse.csgraph import connected_components
 from sklearn.exceptions import ConvergenceWarning
 
 from gamma_core.errors import InputError
+from gamma_core.inputs import Floats, Integers
 from gamma_core.kernels.context import Memory, falling_weights, make_memory
 from gamma_core.kernels.table import from_table, to_table
 from gamma_core.kernels.train.growing import Edges, Matches, Rule, adapt
@@ -18,7 +19,6 @@ from gamma_core.kernels.train.samples import make_samples
 from gamma_core.models.base import GammaModel, Task
 from gamma_core.models.growing.mesh import graph_of
 from gamma_core.models.growing.parameters import GrowingParameters
-from gamma_core.models.inputs import Floats, Integers
 
 # A net that loses units as fast as it gains them gives up after this many times its plan.
 _PATIENCE = 4

@@ -1,43 +1,38 @@
 """The parameters of the growing models, declared like those in `parameters`."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
 
 from gamma_core.errors import InputError
-from gamma_core.models.parameters import (
-    MAX_UNITS,
-    Parameters,
-    integer,
-    one_of,
-    optional,
-    parameter,
-    real,
-)
+from gamma_core.models.parameters import MAX_UNITS, NetParameters
+from gamma_core.parameters import Share
 
 DEFAULT_UNITS, DEFAULT_CAP = 100, 1000
 
 
 @dataclass(eq=False, repr=False)
-class GrowingParameters(Parameters):
-    winner_rate: float = parameter(0.06, real(0, 1))
-    neighbor_rate: float = parameter(0.002, real(0, 1))
+class GrowingParameters(NetParameters):
+    winner_rate: Share = 0.06
+    neighbor_rate: Share = 0.002
 
 
 @dataclass(eq=False, repr=False)
 class GNGParameters(GrowingParameters):
-    n_units: int = parameter(DEFAULT_UNITS, integer(2, MAX_UNITS))
-    winner_rate: float = parameter(0.2, real(0, 1))
-    neighbor_rate: float = parameter(0.006, real(0, 1))
-    max_age: int = parameter(50, integer(1, 10**9))
+    n_units: Annotated[int, Field(ge=2, le=MAX_UNITS)] = DEFAULT_UNITS
+    winner_rate: Share = 0.2
+    neighbor_rate: Share = 0.006
+    max_age: Annotated[int, Field(ge=1, le=10**9)] = 50
 
 
 @dataclass(eq=False, repr=False)
 class GCSParameters(GrowingParameters):
-    n_units: int | None = parameter(None, optional(integer(3, MAX_UNITS)))  # type: ignore[assignment]
-    insertion: str = parameter("hits", one_of("hits", "error"))
-    removal: float = parameter(0.0, real(0, 1, "[)"))
-    min_meshes: int | None = parameter(None, optional(integer(1, MAX_UNITS // 3)))
-    stop: str = parameter("size", one_of("size", "topology"))
+    n_units: Annotated[int, Field(ge=3, le=MAX_UNITS)] | None = None  # type: ignore[assignment]
+    insertion: Literal["hits", "error"] = "hits"
+    removal: Annotated[float, Field(ge=0, lt=1)] = 0.0
+    min_meshes: Annotated[int, Field(ge=1, le=MAX_UNITS // 3)] | None = None
+    stop: Literal["size", "topology"] = "size"
 
     def _checked(self) -> dict[str, Any]:
         values = super()._checked()

@@ -15,7 +15,7 @@ from scipy.sparse.csgraph import minimum_spanning_tree
 from scipy.spatial.distance import cdist
 from scipy.special import pdtr
 
-from gamma_core.models.inputs import Floats, Integers
+from gamma_core.inputs import Floats, Integers
 
 LEAST_SAMPLES = 10  # of a cluster
 _NECK = 0.5  # the most flow between clusters, against that through their busiest unit

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from gamma_core.datasets.dataset import SPLITS, Dataset
-from gamma_core.metrics.inputs import as_starts
+from gamma_core.inputs import as_starts
 from gamma_core.metrics.quantization import quantization_error
 from gamma_core.metrics.recurrence_plot import Band, RecurrencePlot
 from gamma_core.metrics.rqa import LINE_MEASURES, f1_score, quantify

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from gamma_core.datasets.dataset import Dataset
+from gamma_core.inputs import channel_scale, positions
 from gamma_core.metrics.embedding import Embedding, choose_embedding, delay_embedding
-from gamma_core.metrics.inputs import channel_scale, positions
 from gamma_core.sweep.measures.settings import MeasureSettings
 
 

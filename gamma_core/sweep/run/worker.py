@@ -34,7 +34,7 @@ class _Trained(NamedTuple):
 
 def work(folder: Folder, batch: list[Task]) -> dict[str, str]:
     """Returns each failure's cause, by model key. A model is kept even if its measures fail."""
-    from gamma_core.models.storage import to_record
+    from gamma_core.storage import to_record
 
     wanted = [task.key for task in batch if task.stored]
     stored = dict(_cache(folder.cells).read(wanted)) if wanted else {}
@@ -62,7 +62,7 @@ def work(folder: Folder, batch: list[Task]) -> dict[str, str]:
 
 
 def restore(record: Record) -> "GammaModel":
-    from gamma_core.models.storage import from_record
+    from gamma_core.storage import from_record
 
     return from_record({name: record[name] for name in record if name != "train_seconds"})
 

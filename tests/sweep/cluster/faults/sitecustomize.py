@@ -58,7 +58,7 @@ class FitPatcher:
 
         def load_and_patch(module):
             load(module)
-            module.GammaModel._begin_fit = faulty(module.GammaModel._begin_fit)
+            module.GammaModel._start_fit = faulty(module.GammaModel._start_fit)
 
         spec.loader.exec_module = load_and_patch
         return spec

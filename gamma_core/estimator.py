@@ -1,0 +1,155 @@
+"""What the nets and the tasks share as scikit-learn estimators."""
+
+from collections.abc import Callable
+from functools import wraps
+from os import PathLike
+from typing import Any, ClassVar, Self, TypeVar, cast
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import NotFittedError
+
+from gamma_core.errors import InputError
+from gamma_core.inputs import Lengths, Series, as_series, channel_names, refuse_far_values
+from gamma_core.inputs.containers import as_rows
+from gamma_core.parameters import RUN_OPTIONS, Parameters
+
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+def as_fitted(method: Method) -> Method:
+    """Run a method that only reads on the estimator as it was fitted, whatever was set since."""
+
+    @wraps(method)
+    def on_snapshot(self: "Estimator", *arguments: Any, **options: Any) -> Any:
+        return method(self._snapshot(), *arguments, **options)
+
+    return cast(Method, on_snapshot)
+
+
+class Estimator(Parameters, BaseEstimator):
+    """A subclass declares its parameters as dataclass fields, and learns in `_fit`.
+
+    What it learns ends in `_`, is never changed in place, and is all that `save` keeps.
+    """
+
+    _takes_missing: ClassVar[bool] = False  # NaN reaches `_fit` and the results of `_read`
+    _takes_far_values: ClassVar[bool] = False  # it scales robustly, so they are not refused
+
+    # With metadata routing on, a search hands each part of a split its ids unasked.
+    __metadata_request__fit: ClassVar = {"sequences": True}
+
+    n_features_in_: int
+    _fitted_with: dict[str, Any]
+
+    def fit(
+        self, X: Any, y: Any = None, lengths: Lengths = None, sequences: ArrayLike | None = None
+    ) -> Self:
+        """Learn from a signal. A refused or interrupted fit leaves an earlier one whole.
+
+        Parameters
+        ----------
+        X : (time,), (time, channel), a pandas or xarray object, or a list of such sequences.
+        y : ignored.
+        lengths : the rows in each of several separate sequences. Memory never crosses them.
+        sequences : in place of `lengths`, each row's sequence id. These survive a split.
+        """
+        fresh, series = self._start_fit(X, y, lengths, sequences)
+        fresh._fit(series)
+        self.__dict__ = fresh.__dict__
+        return self
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the fitted estimator as arrays and JSON, for `gamma_core.load_model`."""
+        from gamma_core.storage import save_model
+
+        save_model(self, path)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_fitted_with" in vars(self)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = self._takes_missing
+        return tags
+
+    def _fit(self, series: Series) -> None:
+        """Set the learned attributes. `self` is a fresh copy, with checked parameters."""
+        raise NotImplementedError
+
+    def _start_fit(
+        self, X: Any, y: Any, lengths: Lengths, sequences: ArrayLike | None = None
+    ) -> tuple[Self, Series]:
+        """An unfitted copy that knows the signal's channels, and the checked signal."""
+        self._checked()
+        series = as_series(X, lengths, sequences, missing=self._takes_missing)
+        names = channel_names(X)
+        check_ignored_y(y, series)
+        if not (self._takes_far_values or X is series):
+            refuse_far_values(series.values, names)
+        fresh = self._with({name: value for name, value in vars(self).items() if name[-1] != "_"})
+        fresh._mark_fitted()
+        fresh.n_features_in_ = series.values.shape[1]
+        if names is not None:
+            fresh.feature_names_in_ = np.array(names, object)
+        return fresh, series
+
+    def _mark_fitted(self) -> None:
+        declared = (name for name in self.__dataclass_fields__ if name not in RUN_OPTIONS)
+        self._fitted_with = {name: getattr(self, name) for name in declared}
+
+    def _check_fitted(self) -> None:
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet: call fit first")
+
+    def _snapshot(self) -> Self:
+        """A shallow copy with the parameters of its fit. Later fits leave it as it is."""
+        self._check_fitted()
+        return self._with(vars(self) | self._fitted_with)
+
+    def _with(self, attributes: dict[str, Any]) -> Self:
+        copy = object.__new__(type(self))
+        copy.__dict__ = attributes
+        return copy
+
+    def _read(
+        self, X: Any, lengths: Lengths = None, sequences: ArrayLike | None = None, scan: bool = True
+    ) -> Series:
+        """A signal, checked against the channels of the fit."""
+        channels, fitted, names = self.n_features_in_, self._channel_names(), channel_names(X)
+        if names and fitted and names != fitted:
+            raise InputError(
+                f"X has the columns {names}, but needs those of the fit in the same order: {fitted}"
+            )
+        series = as_series(
+            X, lengths, sequences, channels=channels, missing=self._takes_missing, scan=scan
+        )
+        if series.values.shape[1] != channels:
+            raise InputError(
+                f"X has {series.values.shape[1]} features, but {type(self).__name__} is expecting"
+                f" {channels} features as input. Reshape your data to (time, channel)"
+            )
+        return series
+
+    def _read_chunk(self, chunk: Any) -> Series:
+        """A stream's next rows: none, several, or one as a number, array, Series or dict."""
+        rows = as_rows(chunk, self.n_features_in_, self._channel_names())
+        if not np.size(rows):
+            return Series(np.empty((0, self.n_features_in_)), np.zeros(1, np.int64))
+        series = self._read(rows)
+        if len(series.starts) > 2:
+            raise InputError("a stream reads one sequence: call reset() before the next")
+        return series
+
+    def _channel_names(self) -> list[str] | None:
+        return list(self.feature_names_in_) if hasattr(self, "feature_names_in_") else None
+
+
+def check_ignored_y(y: Any, series: Series) -> None:
+    """Lengths passed in the place of `y` would be ignored in silence."""
+    if y is not None and np.asarray(y).shape[:1] != (len(series.values),):
+        raise InputError(
+            f"the second argument is y, which is ignored, and it has {np.asarray(y).size} entries"
+            f" for {len(series.values)} rows: pass the sequences' lengths as lengths="
+        )

@@ -1,0 +1,33 @@
+"""Turning what users pass to estimators and measures into the arrays that kernels trust."""
+
+from gamma_core.inputs.containers import channel_names
+from gamma_core.inputs.series import (
+    LARGEST,
+    Floats,
+    Integers,
+    Lengths,
+    Series,
+    as_series,
+    as_starts,
+    as_values,
+    check_finite,
+    positions,
+)
+from gamma_core.inputs.spread import channel_scale, mean_and_spread, refuse_far_values
+
+__all__ = [
+    "LARGEST",
+    "Floats",
+    "Integers",
+    "Lengths",
+    "Series",
+    "as_series",
+    "as_starts",
+    "as_values",
+    "channel_names",
+    "channel_scale",
+    "check_finite",
+    "mean_and_spread",
+    "positions",
+    "refuse_far_values",
+]
