@@ -35,7 +35,7 @@ _SPARSE_ARRAYS = ("data", "indices", "indptr")
 
 
 def storable(part: Part) -> Part:
-    """Let estimators keep this NamedTuple or plain dataclass. Its name and fields join the format."""
+    """Let estimators keep this NamedTuple or plain dataclass. Its names join the format."""
     _PARTS[part.__name__] = part
     return part
 

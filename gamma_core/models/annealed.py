@@ -13,25 +13,26 @@ from gamma_core.kernels.simd.emitter import TILE
 from gamma_core.kernels.train.loop import Training
 from gamma_core.kernels.train.net import make_net, units_of
 from gamma_core.kernels.train.samples import make_samples
-from gamma_core.models.base import Fit, GammaModel, Task
+from gamma_core.models.base import Fit, GammaModel
 from gamma_core.models.parameters import ScheduleParameters
+from gamma_core.models.training_set import TrainingSet
 
 _WORK_PER_CALL = 4_000_000_000  # a fraction of a second, after which Python can see Ctrl-C
 
 
 class Entrant(NamedTuple):
-    """A task about to be trained."""
+    """A data about to be trained."""
 
-    task: Task
+    data: TrainingSet
     start: NDArray[np.float32]  # (unit, tap, channel)
     rng: np.random.Generator
 
 
-def enter(task: Task, n_units: int, rng: np.random.Generator) -> Entrant:
-    start = task.draw_units(n_units, rng) if task.init is None else task.init
+def enter(data: TrainingSet, n_units: int, rng: np.random.Generator) -> Entrant:
+    start = data.draw_units(n_units, rng) if data.init is None else data.init
     if len(start) != n_units:
         raise InputError(f"init has {len(start)} units, but the model has {n_units}")
-    return Entrant(task, start, rng)
+    return Entrant(data, start, rng)
 
 
 class AnnealedModel(ScheduleParameters, GammaModel):
@@ -39,28 +40,28 @@ class AnnealedModel(ScheduleParameters, GammaModel):
         """The training kernel for one fit or for a bundle, and its neighbourhood."""
         raise NotImplementedError
 
-    def _train(self, task: Task, rng: np.random.Generator) -> NDArray[np.float32]:
-        return self._anneal([self._enter(task, rng)])[0]
+    def _train(self, data: TrainingSet, rng: np.random.Generator) -> NDArray[np.float32]:
+        return self._anneal([self._enter(data, rng)])[0]
 
-    def _enter(self, task: Task, rng: np.random.Generator) -> Entrant:
-        return enter(task, int(self.n_units), rng)
+    def _enter(self, data: TrainingSet, rng: np.random.Generator) -> Entrant:
+        return enter(data, int(self.n_units), rng)
 
     def _anneal(self, entrants: Sequence[Entrant]) -> NDArray[np.float32]:
-        """Train one task or a bundle of them. Returns (task, unit, tap, channel)."""
-        tasks, starts, rngs = zip(*entrants, strict=True)
+        """Train one data or a bundle of them. Returns (data, unit, tap, channel)."""
+        sets, starts, rngs = zip(*entrants, strict=True)
         if not self.epochs:
             return np.array(starts)
-        n_units, order, (length, channels) = len(starts[0]), tasks[0].order, tasks[0].samples.shape
-        units = np.reshape(starts, (len(tasks), n_units, -1))
-        samples = make_samples([task.samples for task in tasks], tasks[0].starts, rngs)
-        train, neighbourhood = self._kernel(length, len(tasks) > 1)
+        n_units, order, (length, channels) = len(starts[0]), sets[0].order, sets[0].samples.shape
+        units = np.reshape(starts, (len(sets), n_units, -1))
+        samples = make_samples([data.samples for data in sets], sets[0].starts, rngs)
+        train, neighbourhood = self._kernel(length, len(sets) > 1)
         width = (self.first_width or 0.1 * n_units, self.last_width)
-        batch = max(1, _WORK_PER_CALL // (length * (units.size + 50 * n_units * len(tasks))))
+        batch = max(1, _WORK_PER_CALL // (length * (units.size + 50 * n_units * len(sets))))
         for alpha, weight_rate in (
             (even_weights(order), self.weight_rate),
             (falling_weights(order), self.tuning_weight_rate),
         ):
-            memory = make_memory(alpha, [task.beta for task in tasks], channels)
+            memory = make_memory(alpha, [data.beta for data in sets], channels)
             context_rate = self.context_rate if order else weight_rate
             stage = make_stage(int(self.epochs) * length, width, weight_rate, context_rate)
             net = make_net(units * memory.gain)
@@ -68,7 +69,7 @@ class AnnealedModel(ScheduleParameters, GammaModel):
                 epochs = (first, min(first + batch, int(self.epochs)))
                 train(Training(net, memory, samples, stage, epochs), neighbourhood)
             units = units_of(net) / memory.gain
-        return units.reshape(len(tasks), n_units, order + 1, channels)
+        return units.reshape(len(sets), n_units, order + 1, channels)
 
 
 def fit_bundle(
@@ -82,7 +83,7 @@ def fit_bundle(
     fits = [model._begin_fit(*signal) for model, signal in zip(models, signals, strict=True)]
     if len({_common_ground(fit) for fit in fits}) > 1:
         return False
-    entrants = [fit.model._enter(fit.task, fit.rng) for fit in fits]
+    entrants = [fit.model._enter(fit.data, fit.rng) for fit in fits]
     spare_lanes = entrants[:1] * (TILE - len(fits))
     for fit, units in zip(fits, fits[0].model._anneal(entrants + spare_lanes), strict=False):
         fit.finish(units)
@@ -91,4 +92,4 @@ def fit_bundle(
 
 def _common_ground(fit: Fit) -> tuple[Any, ...]:
     params = repr(fit.model._checked() | {"beta": None})
-    return type(fit.model), params, fit.task.samples.shape, fit.task.starts.tobytes()
+    return type(fit.model), params, fit.data.samples.shape, fit.data.starts.tobytes()

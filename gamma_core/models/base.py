@@ -14,6 +14,7 @@ from gamma_core.models.conditioning import Conditioner, whole_blocks
 from gamma_core.models.contexts import context_of, filtered_taps, fit_metric, memory_of, to_space
 from gamma_core.models.expectations import learn_expectations
 from gamma_core.models.readouts import Readouts
+from gamma_core.models.training_set import TrainingSet
 
 MAX_COMPONENTS = 100_000
 MAX_METRIC_COMPONENTS = 2_000
@@ -21,36 +22,16 @@ MAX_NUMBERS = 1_000_000_000
 _FARTHEST_INIT = 1e15  # in units of the data's spread; float32 distances overflow soon after
 
 
-class Task(NamedTuple):
-    """A training problem, centred and scaled."""
-
-    samples: NDArray[np.float32]  # (time, channel)
-    starts: Integers
-    order: int
-    beta: float
-    init: NDArray[np.float32] | None  # (unit, tap, channel)
-    filtered: bool = False  # the channels are a filter's taps, and fill little of their range
-
-    def draw_units(self, count: int, rng: np.random.Generator) -> NDArray[np.float32]:
-        """Random units from the data's range or, for a filter's taps, from among the samples."""
-        if self.filtered:
-            rows = rng.choice(len(self.samples), count, replace=count > len(self.samples))
-            return self.samples[rows, None]
-        low, high = self.samples.min(axis=0), self.samples.max(axis=0)
-        varies = low < high  # a constant channel takes no random numbers, and so changes nothing
-        shares = np.zeros((count, self.order + 1, len(low)), np.float32)
-        shares[..., varies] = rng.random((count, self.order + 1, varies.sum()), np.float32)
-        return low + shares * (high - low)
-
-
-Restore = Callable[[NDArray[Any]], Floats]  # takes trained units back out of a task's space
+Restore = Callable[
+    [NDArray[Any]], Floats
+]  # takes trained units back out of the training set's space
 
 
 class Fit(NamedTuple):
     """A fit that lacks only its training."""
 
     model: Any  # a copy, so that a refused or interrupted fit leaves an earlier one whole
-    task: Task
+    data: TrainingSet
     rng: np.random.Generator
     finish: Callable[[NDArray[np.float32]], None]  # gives the trained units to the original
 
@@ -59,8 +40,8 @@ class GammaModel(Readouts):
     """A set of units with gamma memory. Subclasses say how the units are trained."""
 
     def _fit(self, series: Series) -> None:
-        task, learn = self._pose(series)
-        learn(self._train(task, np.random.default_rng(self.random_state)))
+        data, learn = self._pose(series)
+        learn(self._train(data, np.random.default_rng(self.random_state)))
 
     def fit_predict(self, X: Any, y: None = None, lengths: ArrayLike | None = None) -> Integers:
         return self.fit(X, y, lengths).predict(X, lengths)
@@ -68,22 +49,22 @@ class GammaModel(Readouts):
     def fit_transform(self, X: Any, y: None = None, lengths: ArrayLike | None = None) -> Floats:
         return self.fit(X, y, lengths).transform(X, lengths)
 
-    def _train(self, task: Task, rng: np.random.Generator) -> NDArray[np.float32]:
-        """Return the trained units as (unit, tap, channel), in the task's space."""
+    def _train(self, data: TrainingSet, rng: np.random.Generator) -> NDArray[np.float32]:
+        """Return the trained units as (unit, tap, channel), in the training set's space."""
         raise NotImplementedError
 
     def _begin_fit(self, X: Any, lengths: ArrayLike | None) -> Fit:
         fresh, series = self._start_fit(X, None, lengths)
-        task, learn = fresh._pose(series)
+        data, learn = fresh._pose(series)
 
         def finish(units: NDArray[np.float32]) -> None:
             learn(units)
             self.__dict__ = fresh.__dict__
 
-        return Fit(fresh, task, np.random.default_rng(self.random_state), finish)
+        return Fit(fresh, data, np.random.default_rng(self.random_state), finish)
 
-    def _pose(self, raw: Series) -> tuple[Task, Callable[..., None]]:
-        """The task, and the function that takes on its trained units."""
+    def _pose(self, raw: Series) -> tuple[TrainingSet, Callable[..., None]]:
+        """The data, and the function that takes on its trained units."""
         n_units = self._checked()["n_units"]
         self._check_size(n_units, len(raw.values))
         signal = Conditioner(self.downsample, self.detrend, self.n_features_in_).apply(raw)
@@ -95,7 +76,7 @@ class GammaModel(Readouts):
         self.scale_ = np.where(self.standardize & (spread > 0), spread, 1.0)
         self.metric_ = None
         pose = self._pose_recurrent if context_of(self) == "winner" else self._pose_filtered
-        task, restore = pose(series, init)
+        data, restore = pose(series, init)
 
         def learn(units: NDArray[np.float32]) -> None:
             self.prototypes_ = restore(units) * self.scale_ + self.mean_
@@ -104,14 +85,14 @@ class GammaModel(Readouts):
             self.__dict__ |= learn_expectations(self, raw, spread)._asdict()
             self.metadata_ = {}
 
-        return task, learn
+        return data, learn
 
-    def _pose_recurrent(self, series: Series, init: Floats | None) -> tuple[Task, Restore]:
+    def _pose_recurrent(self, series: Series, init: Floats | None) -> tuple[TrainingSet, Restore]:
         samples = (series.values - self.mean_) / self.scale_
         start = None if init is None else (init - self.mean_) / self.scale_
         return self._pose_scaled(samples, series.starts, self.order, start)
 
-    def _pose_filtered(self, series: Series, init: Floats | None) -> tuple[Task, Restore]:
+    def _pose_filtered(self, series: Series, init: Floats | None) -> tuple[TrainingSet, Restore]:
         memory, features = memory_of(self), filtered_taps(self, series)
         start = None if init is None else to_space(self, init, self.mean_, memory)
         if self.context != "delay":
@@ -121,7 +102,7 @@ class GammaModel(Readouts):
             self.metric_, features = metric.forward, product(features, metric.forward)
             start = None if start is None else product(start, metric.forward)
         start = None if start is None else start[:, None]
-        task, unscale = self._pose_scaled(features, series.starts, 0, start)
+        data, unscale = self._pose_scaled(features, series.starts, 0, start)
 
         def restore(trained: NDArray[np.float32]) -> Floats:
             units = unscale(trained)[:, 0]
@@ -129,11 +110,11 @@ class GammaModel(Readouts):
                 units = product(units, metric.backward)
             return (units / memory.gain).reshape(len(units), self.order + 1, -1)
 
-        return task, restore
+        return data, restore
 
     def _pose_scaled(
         self, samples: Floats, starts: Integers, order: int, init: Floats | None
-    ) -> tuple[Task, Restore]:
+    ) -> tuple[TrainingSet, Restore]:
         """Training is in float32, after dividing by a power of two, which changes no digit."""
         size = max(samples.max(), -samples.min()) or (1.0 if init is None else abs(init).max())
         unit = 2.0 ** math.frexp(size)[1]
@@ -143,8 +124,8 @@ class GammaModel(Readouts):
                 raise InputError("init lies too far from the data: give it in the input's units")
             start = (init / unit).astype(np.float32)
         scaled = np.divide(samples, unit, out=np.empty(samples.shape, np.float32))
-        task = Task(scaled, starts, order, float(self.beta), start, order != self.order)
-        return task, lambda units: units.astype(float, order="C") * unit
+        data = TrainingSet(scaled, starts, order, float(self.beta), start, order != self.order)
+        return data, lambda units: units.astype(float, order="C") * unit
 
     def _check_size(self, n_units: int, rows: int) -> None:
         kind, components = context_of(self), (self.order + 1) * self.n_features_in_

@@ -14,7 +14,7 @@ from gamma_core.models.contexts import codebook
 _WORTH_SCREENING = 10_000  # rows
 
 
-class Encoded(NamedTuple):
+class EncodedSignal(NamedTuple):
     signal: Conditioned
     found: Encoding
 
@@ -28,7 +28,7 @@ class Encoder:
         self._carried = np.empty((model.downsample, len(self._book.start)))
         self._static, self._seen = model.order == 0, 0
 
-    def run(self, raw: Series, *wanted: str) -> Encoded:
+    def run(self, raw: Series, *wanted: str) -> EncodedSignal:
         """Find the winners, and the other fields of `Encoding` that are `wanted`."""
         signal = self._conditioner.apply(raw, self._seen)
         if self._screens(raw) and not wanted:
@@ -36,7 +36,7 @@ class Encoder:
         else:
             found = self._search(signal.series, wanted)
         self._seen += len(raw.values)
-        return Encoded(signal, found)
+        return EncodedSignal(signal, found)
 
     def winners(self, unscanned: Series) -> Integers:
         """For values that may not be finite: the screen finds those on its way, sparing a pass."""

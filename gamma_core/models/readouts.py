@@ -11,7 +11,7 @@ from gamma_core.errors import InputError
 from gamma_core.estimator import Estimator, as_fitted
 from gamma_core.inputs import Floats, Integers, Lengths
 from gamma_core.models.contexts import memory_of
-from gamma_core.models.encoder import Encoded, Encoder
+from gamma_core.models.encoder import EncodedSignal, Encoder
 from gamma_core.models.parameters import NetParameters
 from gamma_core.models.stream import Forecast, Stream, forecast_from, quantised_states
 from gamma_core.models.surprise import FAR_OUT, AnomalyScorer, ranked_intervals, warm_up_rows
@@ -160,6 +160,6 @@ class Readouts(NetParameters, TransformerMixin, Estimator):
             raise InputError(f"{type(self).__name__} has no output graph, and so no topology")
         return self.adjacency_
 
-    def _encode(self, X: Any, lengths: Lengths, *wanted: str) -> Encoded:
+    def _encode(self, X: Any, lengths: Lengths, *wanted: str) -> EncodedSignal:
         series = self._read(X, lengths)
         return Encoder(self).run(series, *wanted)

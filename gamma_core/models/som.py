@@ -10,8 +10,8 @@ from scipy.sparse import csr_array
 from gamma_core.kernels.train.bundle.lattice import make_lattices, train_soms
 from gamma_core.kernels.train.lattice import make_lattice, train_som
 from gamma_core.models.annealed import AnnealedModel, Entrant, enter
-from gamma_core.models.base import Task
 from gamma_core.models.parameters import SOMParameters
+from gamma_core.models.training_set import TrainingSet
 
 _SIDES = np.array([(-1, 0), (0, -1), (0, 1), (1, 0)])
 _SIDES_AND_CORNERS = np.array([(r, c) for r in (-1, 0, 1) for c in (-1, 0, 1) if r or c])
@@ -49,9 +49,9 @@ class SOM(SOMParameters, AnnealedModel):
         """The graph with the diagonals too: the max-norm, which Φ(k) uses for k > 0."""
         return self._grid_graph(_SIDES_AND_CORNERS)
 
-    def _enter(self, task: Task, rng: np.random.Generator) -> Entrant:
+    def _enter(self, data: TrainingSet, rng: np.random.Generator) -> Entrant:
         rows, columns = self.shape_ = self._checked()["shape"]
-        return enter(task, rows * columns, rng)
+        return enter(data, rows * columns, rng)
 
     def _kernel(self, samples: int, bundled: bool) -> tuple[Callable[..., None], Any]:
         if bundled:

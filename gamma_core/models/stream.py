@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gamma_core.inputs import Floats, Integers
-from gamma_core.models.encoder import Encoded, Encoder
+from gamma_core.models.encoder import EncodedSignal, Encoder
 from gamma_core.models.surprise import AnomalyScorer
 
 
@@ -16,7 +16,7 @@ class Forecast(NamedTuple):
     spread: Floats
 
 
-class Reading(NamedTuple):
+class ChunkResult(NamedTuple):
     """A chunk's `predict`, `transform`, `score_samples`, `forecast` and `anomaly_score`."""
 
     winners: Integers
@@ -30,7 +30,7 @@ def quantised_states(model: Any, winners: Integers) -> Floats:
     return model.prototypes_.reshape(len(model.prototypes_), -1)[winners]
 
 
-def forecast_from(model: Any, encoded: Encoded, steps: int) -> Forecast:
+def forecast_from(model: Any, encoded: EncodedSignal, steps: int) -> Forecast:
     winners = encoded.found.winners
     mean = model.forecast_mean_[winners, :steps]
     if encoded.signal.baseline is not None:
@@ -49,12 +49,12 @@ class Stream:
         """Start a new sequence, as after a gap."""
         self._encoder, self._scorer = Encoder(self._model), AnomalyScorer(self._model)
 
-    def push(self, chunk: Any) -> Reading:
+    def push(self, chunk: Any) -> ChunkResult:
         """Read the next rows. A refused chunk leaves the stream as it was."""
         model = self._model
         raw = model._read_chunk(chunk)
         encoded = self._encoder.run(raw, "distances")
-        return Reading(
+        return ChunkResult(
             encoded.found.winners,
             quantised_states(model, encoded.found.winners),
             -np.sqrt(encoded.found.distances),

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gamma_core.inputs import Floats, Series
-from gamma_core.kernels.infer.surprise import Forecaster, forecast_surprise, stalls
-from gamma_core.models.encoder import Encoded
+from gamma_core.kernels.infer.surprise import UnitForecasts, forecast_surprise, stalls
+from gamma_core.models.encoder import EncodedSignal
 from gamma_core.models.expectations import watched_columns
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ class AnomalyScorer:
     def __init__(self, model: Any) -> None:
         _, leads, channels = model.forecast_mean_.shape
         ring = leads * int(model.downsample)
-        self._forecaster = Forecaster(
+        self._forecasts = UnitForecasts(
             model.forecast_mean_,
             model.forecast_spread_,
             int(model.downsample),
@@ -47,10 +47,10 @@ class AnomalyScorer:
         self._stall_weights = FAR_OUT / (model.longest_stalls_ + ring)
         self._seen = 0
 
-    def run(self, raw: Series, encoded: Encoded) -> Floats:
+    def run(self, raw: Series, encoded: EncodedSignal) -> Floats:
         signal, winners = encoded.signal, encoded.found.winners
         surprise = forecast_surprise(
-            self._forecaster, signal.level, signal.trend(), winners, raw.starts, self._seen
+            self._forecasts, signal.level, signal.trend(), winners, raw.starts, self._seen
         )
         stalled = stalls(*watched_columns(raw, winners), self._stalled, self._seen)
         self._seen += len(winners)

@@ -3,8 +3,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 from gamma_core.kernels.train.growing import Rule
-from gamma_core.models.base import Task
-from gamma_core.models.growing.net import Net
+from gamma_core.models.growing.net import GrowingNet
+from gamma_core.models.training_set import TrainingSet
 from tests.naive.growing import one_pass
 
 
@@ -15,7 +15,7 @@ def test_passes_match_the_plain_equations(n_units, order, channels, max_age):
     x = rng.normal(size=(80, channels)).astype(np.float32)
     units = rng.normal(size=(n_units, order + 1, channels)).astype(np.float32)
     rule = Rule(np.float32(0.2), np.float32(0.05), max_age)
-    net = Net(Task(x, np.array([0, 30, 80]), order, 0.3, None), units, rule, rng)
+    net = GrowingNet(TrainingSet(x, np.array([0, 30, 80]), order, 0.3, None), units, rule, rng)
     net.edges = np.arange(n_units - 1)[:, None] + np.arange(2)
     ages = {frozenset(edge): 0 for edge in net.edges.tolist()}
     for _ in range(2):

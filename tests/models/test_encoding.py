@@ -137,5 +137,5 @@ def test_a_bad_value_in_a_long_input_is_named(value, params):
     x = wander(20_000, 3)
     model = NeuralGas(5, epochs=1, **params).fit(x[:100])
     x[12_345, 1] = x[19_999, 0] = value
-    with pytest.raises(ValueError, match="row 12345, channel 1 is"):
+    with pytest.raises(ValueError, match="row 12345, channel 1:"):
         model.predict(x)

@@ -11,7 +11,7 @@ Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
 
 
-class Forecaster(NamedTuple):
+class UnitForecasts(NamedTuple):
     mean: Floats  # (unit, lead, channel)
     spread: Floats
     stride: int  # rows in one lead
@@ -23,7 +23,7 @@ class Forecaster(NamedTuple):
 
 @kernel
 def forecast_surprise(
-    model: Forecaster,
+    model: UnitForecasts,
     level: Floats,
     baseline: Floats,
     winners: Integers,

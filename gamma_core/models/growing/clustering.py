@@ -10,11 +10,11 @@ from scipy.spatial.distance import cdist
 
 from gamma_core.inputs import Floats, Integers
 from gamma_core.kernels.train.growing import Matches, Rule
-from gamma_core.models.base import Task
 from gamma_core.models.growing.insertion import CRITERIA, Cells, Urgency
-from gamma_core.models.growing.net import Net
+from gamma_core.models.growing.net import GrowingNet
 from gamma_core.models.growing.preparing import Points, stretched, without_repeats
 from gamma_core.models.growing.valleys import LEAST_SAMPLES, Survey
+from gamma_core.models.training_set import TrainingSet
 
 MOST_SAMPLES = 50_000
 _LARGEST_TRIAL = 1024  # units; a trial holds dense tables of all their pairs
@@ -95,11 +95,11 @@ class Clustering:
         return (np.zeros(len(points), np.int64),) * 2
 
     def _triangle(self, points: Points, urgency: Urgency) -> Cells:
-        task = _static(points)
-        return Cells(task, task.draw_units(3, self.rng), self.rule, self.rng, urgency)
+        data = _static(points)
+        return Cells(data, data.draw_units(3, self.rng), self.rule, self.rng, urgency)
 
     def _survey(self, points: Points, units: Points) -> Matches:
-        return Net(_static(points), units, self.rule, self.rng).survey()
+        return GrowingNet(_static(points), units, self.rule, self.rng).survey()
 
 
 def _hits_or_error(hits: Floats, errors: Floats) -> Floats:
@@ -107,8 +107,8 @@ def _hits_or_error(hits: Floats, errors: Floats) -> Floats:
     return np.maximum(hits * errors.sum(), errors * hits.sum())
 
 
-def _static(points: Points) -> Task:
-    return Task(points, np.array([0, len(points)]), 0, 0.0, None, filtered=True)
+def _static(points: Points) -> TrainingSet:
+    return TrainingSet(points, np.array([0, len(points)]), 0, 0.0, None, filtered=True)
 
 
 def _grow(net: Cells, n_units: int, epochs: int) -> None:

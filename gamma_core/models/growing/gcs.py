@@ -7,13 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gamma_core.inputs import Floats, Integers, Series
-from gamma_core.models.base import Task
 from gamma_core.models.contexts import filtered_taps
 from gamma_core.models.growing.clustering import Clustering
 from gamma_core.models.growing.insertion import CRITERIA, Cells
 from gamma_core.models.growing.mesh import edges_of, living
-from gamma_core.models.growing.net import GrowingModel, task_memory
+from gamma_core.models.growing.net import GrowingModel, gamma_memory
 from gamma_core.models.growing.parameters import GCSParameters
+from gamma_core.models.training_set import TrainingSet
 
 
 class GrowingCellStructures(GCSParameters, GrowingModel):
@@ -57,13 +57,13 @@ class GrowingCellStructures(GCSParameters, GrowingModel):
 
         return lay_out(self.discs_, len(self.prototypes_))
 
-    def _train(self, task: Task, rng: np.random.Generator) -> NDArray[np.float32]:
+    def _train(self, data: TrainingSet, rng: np.random.Generator) -> NDArray[np.float32]:
         n_units, epochs = self._checked()["n_units"], int(self.epochs)
         if self.stop == "topology" and epochs:
-            return self._find_clusters(task, n_units, rng)
-        first = self._first_units(task, 3, rng)
+            return self._find_clusters(data, n_units, rng)
+        first = self._first_units(data, 3, rng)
         net = Cells(
-            task, first, self._rule(), rng, CRITERIA[self.insertion], self.removal, self.min_meshes
+            data, first, self._rule(), rng, CRITERIA[self.insertion], self.removal, self.min_meshes
         )
         if epochs:
             net.grow(n_units, epochs)
@@ -74,14 +74,16 @@ class GrowingCellStructures(GCSParameters, GrowingModel):
             self._give_up(f"n_units={n_units} was not reached")
         return net.taps()
 
-    def _find_clusters(self, task: Task, cap: int, rng: np.random.Generator) -> NDArray[np.float32]:
+    def _find_clusters(
+        self, data: TrainingSet, cap: int, rng: np.random.Generator
+    ) -> NDArray[np.float32]:
         clustering = Clustering(cap, self._rule(), rng)
-        nets = clustering.meshes(_points(task), int(self.epochs))
+        nets = clustering.meshes(_points(data), int(self.epochs))
         self._keep_meshes(nets)
         if clustering.ran_out_of_units:
             self._give_up(f"n_units={cap} is too few for three units a cluster")
-        units = np.concatenate([net.units for net in nets]) / task_memory(task).gain
-        return units.reshape(len(units), task.order + 1, -1)
+        units = np.concatenate([net.units for net in nets]) / gamma_memory(data).gain
+        return units.reshape(len(units), data.order + 1, -1)
 
     def _keep_meshes(self, nets: list[Cells]) -> None:
         firsts = np.cumsum([0, *map(len, nets)])  # only a lone net has removed units
@@ -89,12 +91,12 @@ class GrowingCellStructures(GCSParameters, GrowingModel):
         self._keep_graph(edges_of(self.triangles_), firsts[-1])
 
 
-def _points(task: Task) -> NDArray[np.float32]:
+def _points(data: TrainingSet) -> NDArray[np.float32]:
     """The steps as points. Winners' contexts would heap them up, so filter the signal itself."""
-    if not task.order:
-        return task.samples
-    zeros = np.zeros(task.samples.shape[1])
+    if not data.order:
+        return data.samples
+    zeros = np.zeros(data.samples.shape[1])
     plain = SimpleNamespace(
-        order=task.order, beta=task.beta, context="winner", mean_=zeros, scale_=zeros + 1
+        order=data.order, beta=data.beta, context="winner", mean_=zeros, scale_=zeros + 1
     )
-    return filtered_taps(plain, Series(task.samples.astype(float), task.starts)).astype(np.float32)
+    return filtered_taps(plain, Series(data.samples.astype(float), data.starts)).astype(np.float32)

@@ -5,12 +5,12 @@ from numpy.typing import NDArray
 
 from gamma_core.inputs import Floats
 from gamma_core.kernels.train.growing import Matches
-from gamma_core.models.base import Task
-from gamma_core.models.growing.net import GrowingModel, Net
+from gamma_core.models.growing.net import GrowingModel, GrowingNet
 from gamma_core.models.growing.parameters import GNGParameters
+from gamma_core.models.training_set import TrainingSet
 
 
-class Gas(Net):
+class GrowingGas(GrowingNet):
     def prune(self, matches: Matches) -> Floats:
         """Drop the units whose edges have all aged away; the others' urgency is their error."""
         errors = self.errors(matches)
@@ -62,8 +62,8 @@ class GrowingNeuralGas(GNGParameters, GrowingModel):
     converged_ : False, with a warning, if the data could not keep `n_units` units alive.
     """
 
-    def _train(self, task: Task, rng: np.random.Generator) -> NDArray[np.float32]:
-        gas = Gas(task, self._first_units(task, 2, rng), self._rule(int(self.max_age)), rng)
+    def _train(self, data: TrainingSet, rng: np.random.Generator) -> NDArray[np.float32]:
+        gas = GrowingGas(data, self._first_units(data, 2, rng), self._rule(int(self.max_age)), rng)
         if self.epochs:
             gas.grow(int(self.n_units), int(self.epochs))
         else:

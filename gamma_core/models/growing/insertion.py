@@ -8,9 +8,9 @@ from scipy.sparse.csgraph import connected_components
 
 from gamma_core.inputs import Floats
 from gamma_core.kernels.train.growing import Matches, Rule
-from gamma_core.models.base import Task
 from gamma_core.models.growing.mesh import Mesh, edges_of, graph_of
-from gamma_core.models.growing.net import Net, squared_distances
+from gamma_core.models.growing.net import GrowingNet, squared_distances
+from gamma_core.models.training_set import TrainingSet
 
 _INSERTIONS_PER_REMOVAL = 2
 # Removal cuts only where a unit sits, so some insertions must go to the edges that span gaps.
@@ -25,12 +25,12 @@ Urgency = Callable[[Floats, Floats], Floats]
 CRITERIA: dict[str, Urgency] = {"hits": lambda hits, _: hits, "error": lambda _, errors: errors}
 
 
-class Cells(Net):
+class Cells(GrowingNet):
     offset = 0.5  # where on the edge from q to f a new unit starts
 
     def __init__(
         self,
-        task: Task,
+        data: TrainingSet,
         units: NDArray[np.float32],
         rule: Rule,
         rng: np.random.Generator,
@@ -38,7 +38,7 @@ class Cells(Net):
         removal: float = 0.0,
         min_meshes: int | None = None,
     ) -> None:
-        super().__init__(task, units, rule, rng)
+        super().__init__(data, units, rule, rng)
         self.urgency, self.removal, self.min_meshes = urgency, removal, min_meshes
         self.mesh = Mesh(len(units))
         self.edges = edges_of(self.mesh.triangles)

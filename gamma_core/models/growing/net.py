@@ -16,30 +16,31 @@ from gamma_core.kernels.context import Memory, falling_weights, make_memory
 from gamma_core.kernels.table import from_table, to_table
 from gamma_core.kernels.train.growing import Edges, Matches, Rule, adapt
 from gamma_core.kernels.train.samples import make_samples
-from gamma_core.models.base import GammaModel, Task
+from gamma_core.models.base import GammaModel
 from gamma_core.models.growing.mesh import graph_of
 from gamma_core.models.growing.parameters import GrowingParameters
+from gamma_core.models.training_set import TrainingSet
 
 # A net that loses units as fast as it gains them gives up after this many times its plan.
 _PATIENCE = 4
 
 
-def task_memory(task: Task) -> Memory:
-    return make_memory(falling_weights(task.order), [task.beta], task.samples.shape[1])
+def gamma_memory(data: TrainingSet) -> Memory:
+    return make_memory(falling_weights(data.order), [data.beta], data.samples.shape[1])
 
 
 def squared_distances(points: NDArray[Any], others: NDArray[Any]) -> NDArray[Any]:
     return np.square(points - others).sum(axis=-1)
 
 
-class Net:
+class GrowingNet:
     """Units joined by edges. They are rows scaled by √α, so that distances are Euclidean."""
 
     def __init__(
-        self, task: Task, units: NDArray[np.float32], rule: Rule, rng: np.random.Generator
+        self, data: TrainingSet, units: NDArray[np.float32], rule: Rule, rng: np.random.Generator
     ) -> None:
-        self.samples = make_samples([task.samples], task.starts, [rng])
-        self.memory = task_memory(task)
+        self.samples = make_samples([data.samples], data.starts, [rng])
+        self.memory = gamma_memory(data)
         self.units = units.reshape(len(units), -1) * self.memory.gain
         self.rule, self.insertions = rule, 0
         self.edges = np.empty((0, 2), np.int64)
@@ -127,8 +128,10 @@ class GrowingModel(GrowingParameters, GammaModel):
     def _rule(self, max_age: int = 0) -> Rule:
         return Rule(np.float32(self.winner_rate), np.float32(self.neighbor_rate), max_age)
 
-    def _first_units(self, task: Task, least: int, rng: np.random.Generator) -> NDArray[np.float32]:
-        units = task.draw_units(least, rng) if task.init is None else task.init
+    def _first_units(
+        self, data: TrainingSet, least: int, rng: np.random.Generator
+    ) -> NDArray[np.float32]:
+        units = data.draw_units(least, rng) if data.init is None else data.init
         most = self._checked()["n_units"]
         if not least <= len(units) <= most:
             raise InputError(f"init must have from {least} to n_units={most} units: {len(units)}")
