@@ -23,7 +23,7 @@ def write_report(
 ) -> list[Path]:
     """Write the report of the drawn `sweeps`, followed by the folder's earlier ones.
 
-    Returns the files written to `into` or else the results folder, the page first. Nothing is deleted.
+    Returns the files written to `into` or else the results folder, the page first.
     """
     folder = Path(results_folder)
     earlier = [sweep for sweep in Folder(folder).cube_names() if sweep not in sweeps]
