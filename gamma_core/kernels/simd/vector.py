@@ -6,6 +6,7 @@ and comparisons; a scalar or a single tile on the right is repeated, in the vect
 """
 
 import operator
+import platform
 from collections.abc import Callable
 from functools import partial, reduce
 from typing import Any, TypeAlias
@@ -203,4 +204,24 @@ def trailing_zeros(_: Any, bits: Any) -> Any:
 @intrinsic
 def compress(_: Any, tile: Any, mask: Any, filler: Any) -> Any:
     """The chosen lanes first, then `filler`. Integer lanes only: floats abort LLVM on AVX2."""
-    return lanewise(tile, (tile, mask, filler), partial(_call, "experimental.vector.compress.{}"))
+
+    def emit(code: Emitter, *tiles: Any) -> Any:
+        # LLVM miscompiles its own intrinsic for ARM's SVE, so only x86 is trusted with it.
+        if platform.machine() in ("x86_64", "AMD64"):
+            return _call("experimental.vector.compress.{}", code, *tiles)
+        return _compress_in_memory(code, *tiles)
+
+    return lanewise(tile, (tile, mask, filler), emit)
+
+
+def _compress_in_memory(code: Emitter, tile: Any, mask: Any, filler: Any) -> Any:
+    """Write every lane after those chosen so far, where the next overwrites it unless chosen."""
+    builder, count = code.builder, INDEX(0)
+    lanes = cgutils.alloca_once(builder, tile.type.element, TILE + 1)
+    whole = builder.bitcast(lanes, tile.type.as_pointer())
+    builder.store(filler, whole, align=1)
+    for lane in map(INDEX, range(TILE)):
+        builder.store(builder.extract_element(tile, lane), builder.gep(lanes, [count]))
+        count = builder.add(count, builder.zext(builder.extract_element(mask, lane), INDEX))
+    builder.store(builder.extract_element(filler, INDEX(0)), builder.gep(lanes, [count]))
+    return builder.load(whole, align=1)
