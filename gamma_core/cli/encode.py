@@ -31,7 +31,8 @@ def encode(
     if out.suffix.lower() not in (".csv", ".parquet") or out.is_dir():
         raise InputError(f"{out}: --out must name a .csv or .parquet file")
 
-    from gamma_core.io.encoding import encoded_rows, read_for, write_rows
+    from gamma_core.io.encoding import encoded_rows, read_for
+    from gamma_core.io.writing import write_rows
     from gamma_core.storage import load_model
 
     fitted = load_model(model)

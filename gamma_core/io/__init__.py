@@ -1,1 +1,1 @@
-"""Reading and writing users' files."""
+"""ParsedFile and writing users' files."""

@@ -6,23 +6,17 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.csv
 
 from gamma_core.datasets.signal import Signal, Step
 from gamma_core.errors import InputError
-from gamma_core.files import replacing
-from gamma_core.io.reading import Reading, check_same_step, checked_options, read_file
-from gamma_core.io.table import TEXT, counted, listed, unique_names
+from gamma_core.io.reading import ParsedFile, check_same_step, checked_options, read_file
+from gamma_core.io.table import counted, listed, unique_names
 
 # What holds for tomorrow's file from the same source. Its columns are in the model already.
 _LASTING_OPTIONS = ("time", "id", "temporal", "header", "decimal", "dayfirst", "missing", "sheet")
-# A spreadsheet runs a cell that starts like this, unless it is a plain number.
-_FORMULA = r"\s*[=+\-@]|[\t\r]"
-_NUMBER = r"[+-]?[\d.,]+(?:[eE][+-]?\d+)?"
 
 
-def read_for(model: Any, path: Path, given: dict[str, Any]) -> Reading:
+def read_for(model: Any, path: Path, given: dict[str, Any]) -> ParsedFile:
     """Read the model's columns as they were read for training, unless `given` says otherwise."""
     trained = model.metadata_.get("dataset", {})
     options = {key: trained[key] for key in _LASTING_OPTIONS if key in trained} | given
@@ -44,7 +38,7 @@ def read_for(model: Any, path: Path, given: dict[str, Any]) -> Reading:
     return reading
 
 
-def encoded_rows(model: Any, reading: Reading, steps: int) -> pd.DataFrame:
+def encoded_rows(model: Any, reading: ParsedFile, steps: int) -> pd.DataFrame:
     """One row for each of the file's, in its order: id and time as written, values and results."""
     signal, table, keys = reading
     columns = [(name, table.written[name].array) for name in keys]
@@ -59,20 +53,6 @@ def encoded_rows(model: Any, reading: Reading, steps: int) -> pd.DataFrame:
     theirs = len(columns) - len(results)
     names = [f"input_{n}" if i < theirs and n in ours else n for i, (n, _) in enumerate(columns)]
     return pd.DataFrame(dict(zip(unique_names(names), (c for _, c in columns), strict=True)))
-
-
-def write_rows(rows: pd.DataFrame, path: Path) -> None:
-    """Write Parquet, or a CSV that is safe to open in a spreadsheet."""
-    with replacing(path) as temporary:
-        if path.suffix.lower() == ".parquet":
-            rows.to_parquet(temporary, index=False)
-            return
-        cells = [
-            column if pd.api.types.is_numeric_dtype(column) else _inert(column.astype(TEXT))
-            for _, column in rows.items()
-        ]
-        names = _inert(pd.Series(rows.columns, dtype=TEXT)).tolist()
-        pyarrow.csv.write_csv(pa.table([pa.array(column) for column in cells], names), temporary)
 
 
 def _results(model: Any, signal: Signal, steps: int) -> Iterator[tuple[str, np.ndarray]]:
@@ -94,8 +74,3 @@ def _results(model: Any, signal: Signal, steps: int) -> Iterator[tuple[str, np.n
                 rows_ahead = (lead + 1) * model.downsample
                 yield f"forecast_{name}_{rows_ahead}", forecast.mean[:, lead, channel]
                 yield f"spread_{name}_{rows_ahead}", forecast.spread[:, lead, channel]
-
-
-def _inert(text: pd.Series) -> pd.Series:
-    runs = text.str.match(_FORMULA) & ~text.str.fullmatch(_NUMBER)
-    return text.mask(runs.fillna(False), "'" + text)

@@ -12,29 +12,29 @@ from pydantic import ValidationError
 
 from gamma_core.datasets.signal import Signal, Step, run_lengths
 from gamma_core.errors import InputError
-from gamma_core.io.channels import choose_channels, find_label, left_out
-from gamma_core.io.formats import read_table
-from gamma_core.io.numerals import Numbers
+from gamma_core.io.fields.numbers import Numbers
+from gamma_core.io.formats.by_kind import read_table
 from gamma_core.io.options import ReadOptions
-from gamma_core.io.sequences import find_id, series_of, spacing, time_order
-from gamma_core.io.table import Table, check_size, counted, listed
-from gamma_core.io.timing import find_time
+from gamma_core.io.roles.channels import choose_channels, find_label, left_out
+from gamma_core.io.roles.clock import find_time
+from gamma_core.io.roles.sequences import find_id, series_of, spacing, time_order
+from gamma_core.io.table import RawTable, check_size, counted, listed
 
 File = str | PathLike[str]
 
 
-class Reading(NamedTuple):
+class ParsedFile(NamedTuple):
     """A file's signal, the table that its `rows` point into, and its time and id columns."""
 
     signal: Signal
-    table: Table
+    table: RawTable
     keys: list[str]
 
 
 def read(path: File | Sequence[File], columns: Any = None, **options: Any) -> Signal:
     """Read one file, or several as separate series.
 
-    Takes text tables, workbooks, Parquet, npy, npz, netCDF and Zarr. Time, row-number, id and text
+    Takes text tables, workbooks, Parquet, npy, npz, netCDF and Zarr. Clock, row-number, id and text
     columns are recognised and left out, unless `columns` names them. Missing values and jumps in
     time end a sequence. The result's `notes` say what was done. `options` are those of a dataset
     in a config: time, id, label, temporal, header, decimal, dayfirst, missing and sheet.
@@ -78,7 +78,7 @@ def check_same_step(path: Path, step: Step | None, expected: Step | None, source
         )
 
 
-def read_file(path: Path, options: ReadOptions) -> Reading:
+def read_file(path: Path, options: ReadOptions) -> ParsedFile:
     table = read_table(path, options)
     numbers = Numbers(table, options)
     named = [*(options.columns or []), *(options.id or []), *(options.time or []), options.label]
@@ -92,7 +92,7 @@ def read_file(path: Path, options: ReadOptions) -> Reading:
     left |= (
         dict.fromkeys(time.columns, "row number" if time.unit == "row" else "time") if time else {}
     )
-    if time and (blank := table.cells.isna().all(axis=1).to_numpy()).any():
+    if time and (blank := table.fields.isna().all(axis=1).to_numpy()).any():
         table.keep(~blank)  # only layout, since time shows the true gaps
         numbers, time = Numbers(table, options), time._replace(values=time.values[~blank])
     ids = find_id(numbers, free(), time) if options.temporal else []
@@ -131,17 +131,17 @@ def read_file(path: Path, options: ReadOptions) -> Reading:
     left = {name: left[name] for name in table.names if name in left and name not in channels}
     remarks = [numbers.remarks[name] for name in channels if name in numbers.remarks]
     notes = (*_describe(signal, table, left), *remarks, *table.notes)
-    return Reading(replace(signal, notes=notes), table, [*ids, *(time.columns if time else [])])
+    return ParsedFile(replace(signal, notes=notes), table, [*ids, *(time.columns if time else [])])
 
 
 def _classes(numbers: Numbers, name: str) -> np.ndarray:
     values = numbers[name]
     if values is not None and not np.isnan(values).any() and not (values % 1).any():
         return values.astype(np.int64)
-    return pd.Series(numbers.table.cells[name], dtype="string").fillna("").to_numpy(str)
+    return pd.Series(numbers.table.fields[name], dtype="string").fillna("").to_numpy(str)
 
 
-def _describe(signal: Signal, table: Table, left: dict[str, str]) -> list[str]:
+def _describe(signal: Signal, table: RawTable, left: dict[str, str]) -> list[str]:
     pace = f", one every {signal.step.describe()}" if signal.step else ""
     numbered = "" if table.named else " (numbered from 0)"
     noun = "column" if len(signal.columns) == 1 else "columns"
@@ -151,7 +151,7 @@ def _describe(signal: Signal, table: Table, left: dict[str, str]) -> list[str]:
     if left:
         notes.append(f"Left out {left_out(left)}.")
     if lost := len(table) - len(signal):
-        first = table.cells.index.delete(signal.rows)[0]
+        first = table.fields.index.delete(signal.rows)[0]
         notes.append(
             f"Left out {counted(lost, 'row')} with missing values, first {table.place} {first}."
         )

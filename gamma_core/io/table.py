@@ -1,4 +1,4 @@
-"""A file's cells, before any column has a role."""
+"""A file's fields, before any column has a role."""
 
 import re
 import unicodedata
@@ -12,13 +12,13 @@ import pandas as pd
 
 from gamma_core.datasets.limits import MAX_ROWS, MAX_VALUES
 from gamma_core.errors import InputError
-from gamma_core.io.spellings import MISSING
+from gamma_core.io.fields.spellings import MISSING
 
 TEXT = pd.StringDtype("pyarrow")
 
 
 @dataclass(eq=False)
-class Table:
+class RawTable:
     """Typed or TEXT columns, indexed by their place in the file for messages."""
 
     path: Path
@@ -31,15 +31,15 @@ class Table:
         return len(self.written)
 
     @cached_property
-    def cells(self) -> pd.DataFrame:
-        """The cells as written, except that every spelling of a missing value is null."""
-        cells = self.written.copy(deep=False)
+    def fields(self) -> pd.DataFrame:
+        """The fields as written, except that every spelling of a missing value is null."""
+        fields = self.written.copy(deep=False)
         for name in filter(self.is_text, self.names):
-            cells[name] = cells[name].mask(cells[name].isin(MISSING))
-        return cells
+            fields[name] = fields[name].mask(fields[name].isin(MISSING))
+        return fields
 
     def keep(self, rows: Any) -> None:
-        self.written, self.cells = self.written[rows], self.cells[rows]
+        self.written, self.fields = self.written[rows], self.fields[rows]
 
     @property
     def names(self) -> list[str]:
@@ -57,10 +57,10 @@ class Table:
             raise self.error(f"no column {name!r}; the columns are {listed(self.names, 40)}")
         return matches[0]
 
-    def cell(self, name: str, row: int) -> str:
-        """Where a cell is and what it holds, for a message."""
-        content = str(self.cells[name].iloc[row])[:40]
-        return f"{content!r} in column {name!r}, {self.place} {self.cells.index[row]}"
+    def quote(self, name: str, row: int) -> str:
+        """Where a field is and what it holds, for a message."""
+        content = str(self.fields[name].iloc[row])[:40]
+        return f"{content!r} in column {name!r}, {self.place} {self.fields.index[row]}"
 
     def error(self, problem: str) -> InputError:
         return InputError(f"{self.path}: {problem}")
@@ -70,7 +70,7 @@ def check_size(path: Path, rows: int, columns: int) -> None:
     if rows > MAX_ROWS or rows * columns > MAX_VALUES:
         raise InputError(
             f"{path} has {rows:,} rows or more, of {columns:,} columns;"
-            f" the limits are {MAX_ROWS:,} rows and {MAX_VALUES:,} cells"
+            f" the limits are {MAX_ROWS:,} rows and {MAX_VALUES:,} fields"
         )
 
 
@@ -101,7 +101,7 @@ def counted(number: int, noun: str) -> str:
 
 
 def sample(column: pd.Series, size: int = 500) -> pd.Series:
-    """Non-empty cells from all along a column."""
+    """Non-empty fields from all along a column."""
     present = column.dropna()
     return present.iloc[:: max(1, len(present) // size)]
 

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from gamma_core.errors import InputError
-from gamma_core.io.spellings import MISSING, is_value
-from gamma_core.io.table import Table, counted, unique_names
+from gamma_core.io.fields.spellings import MISSING, is_value
+from gamma_core.io.table import RawTable, counted, unique_names
 
 Row = list[str]
 HEAD_ROWS = 400  # the header is looked for in the first half of these
@@ -43,9 +43,9 @@ def find_header(path: Path, head: list[Row], header: bool | None) -> tuple[Row |
         raise InputError(f"{path} has no rows of numbers")
 
     def tally(n: int) -> tuple[int, int]:
-        cells = [head[n][c] for c in valued if c < len(head[n]) and head[n][c] not in MISSING]
-        values = sum(map(is_value, cells))
-        return values, len(cells) - values
+        fields = [head[n][c] for c in valued if c < len(head[n]) and head[n][c] not in MISSING]
+        values = sum(map(is_value, fields))
+        return values, len(fields) - values
 
     # A line of export details can pass for data, but several in a row do not.
     run, clean, above = (5 if width > 1 else 1), 0, []
@@ -62,10 +62,10 @@ def find_header(path: Path, head: list[Row], header: bool | None) -> tuple[Row |
 
     def fitness(n: int) -> tuple[bool, int, int, int]:
         """Names are all different, unlike a row of groups, and are not units."""
-        cells = [cell for cell in head[n] if cell]
-        units = [cell for cell in cells if _UNIT.fullmatch(cell)]
-        names = len(units) < len(cells) and all(len(unit) == 1 for unit in units)
-        return len(head[n]) == width, len(set(cells)), 0 if names else -len(units), n
+        fields = [field for field in head[n] if field]
+        units = [field for field in fields if _UNIT.fullmatch(field)]
+        names = len(units) < len(fields) and all(len(unit) == 1 for unit in units)
+        return len(head[n]) == width, len(set(fields)), 0 if names else -len(units), n
 
     best = max(above, key=fitness, default=None)
     if header is False:
@@ -80,23 +80,23 @@ def find_header(path: Path, head: list[Row], header: bool | None) -> tuple[Row |
     return None, start
 
 
-def to_table(path: Path, cells: pd.DataFrame, header: Row | None, place: str) -> Table:
-    """Name the columns of the TEXT `cells` below the header, and drop the rows that are no data."""
-    names = [*(header or []), *[""] * cells.shape[1]][: cells.shape[1]]
-    cells = cells.apply(lambda column: column.str.strip(PADDING)) if len(cells) else cells
-    wanted = [bool(name) or bool((cells[c] != "").any()) for c, name in enumerate(names)]
+def to_table(path: Path, fields: pd.DataFrame, header: Row | None, place: str) -> RawTable:
+    """Name the columns of the TEXT `fields` below the header, and drop the rows that are no data."""
+    names = [*(header or []), *[""] * fields.shape[1]][: fields.shape[1]]
+    fields = fields.apply(lambda column: column.str.strip(PADDING)) if len(fields) else fields
+    wanted = [bool(name) or bool((fields[c] != "").any()) for c, name in enumerate(names)]
     if header:
-        cells = cells[~np.logical_and.reduce([cells[c] == name for c, name in enumerate(names)])]
+        fields = fields[~np.logical_and.reduce([fields[c] == name for c, name in enumerate(names)])]
         names = [name or f"Unnamed: {c}" for c, name in enumerate(names)]
-    cells = cells.set_axis(unique_names(names), axis=1).loc[:, wanted]
+    fields = fields.set_axis(unique_names(names), axis=1).loc[:, wanted]
 
-    filled = np.flatnonzero((cells != "").any(axis=1))
+    filled = np.flatnonzero((fields != "").any(axis=1))
     footer = 0
-    while footer < min(len(filled) - 1, 20) and _is_footer(cells.iloc[filled[-2 - footer :][:2]]):
+    while footer < min(len(filled) - 1, 20) and _is_footer(fields.iloc[filled[-2 - footer :][:2]]):
         footer += 1
     if not len(filled):
         raise InputError(f"{path} has no rows of numbers")
-    table = Table(path, cells.iloc[filled[0] : filled[-1 - footer] + 1], bool(header), place)
+    table = RawTable(path, fields.iloc[filled[0] : filled[-1 - footer] + 1], bool(header), place)
     if (first := table.written.index[0]) > 1 + table.named:
         table.notes.append(f"The data start at {place} {first}.")
     if footer:
@@ -104,8 +104,8 @@ def to_table(path: Path, cells: pd.DataFrame, header: Row | None, place: str) ->
     return table
 
 
-def _holds_values(cells: Row) -> bool:
-    present = [cell for cell in cells if cell not in MISSING]
+def _holds_values(fields: Row) -> bool:
+    present = [field for field in fields if field not in MISSING]
     return bool(present) and 2 * sum(map(is_value, present)) >= len(present)
 
 

@@ -1,4 +1,4 @@
-"""Each file format, read into a Table."""
+"""Each file format, read into a RawTable."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -9,11 +9,11 @@ import pandas as pd
 
 from gamma_core.datasets.limits import MAX_WORKBOOK_BYTES
 from gamma_core.errors import InputError
-from gamma_core.io.delimited import read_delimited
-from gamma_core.io.header import HEAD_ROWS, find_header, to_table
+from gamma_core.io.fields.spellings import is_value
+from gamma_core.io.formats.delimited import read_delimited
+from gamma_core.io.formats.header import HEAD_ROWS, find_header, to_table
 from gamma_core.io.options import ReadOptions, files_of
-from gamma_core.io.spellings import is_value
-from gamma_core.io.table import TEXT, Table, check_size, listed, unique_names
+from gamma_core.io.table import TEXT, RawTable, check_size, listed, unique_names
 
 _REFUSED = {
     "an ARFF file": (".arff",),
@@ -26,7 +26,7 @@ _REFUSED = {
 }
 
 
-def read_table(path: Path, options: ReadOptions) -> Table:
+def read_table(path: Path, options: ReadOptions) -> RawTable:
     """Read by the file's extension; any that is not known means text."""
     files_of(path)
     suffix = ".zarr" if path.is_dir() else path.suffix.lower()
@@ -47,7 +47,7 @@ def read_table(path: Path, options: ReadOptions) -> Table:
     return table
 
 
-def _read_workbook(path: Path, options: ReadOptions) -> Table:
+def _read_workbook(path: Path, options: ReadOptions) -> RawTable:
     from python_calamine import CalamineWorkbook
 
     files_of(path, MAX_WORKBOOK_BYTES)
@@ -60,26 +60,26 @@ def _read_workbook(path: Path, options: ReadOptions) -> Table:
             sheet = book.get_sheet_by_name(name, load_merged_cells=False)
             check_size(path, sheet.height, sheet.width)
             rows = sheet.to_python(skip_empty_area=False)
-            sheets[name] = [[_cell_text(cell) for cell in row] for row in rows]
+            sheets[name] = [[_field_text(field) for field in row] for row in rows]
     filled = {n: sum(any(map(is_value, r)) for r in rows[:HEAD_ROWS]) for n, rows in sheets.items()}
     tables = [name for name, count in filled.items() if count >= min(10, max(filled.values()))]
     if len(tables) > 1 and any(filled.values()):
         raise InputError(f"{path} has data on sheets {listed(tables)}: choose one with --sheet")
     grid = sheets[tables[0]]
     header, start = find_header(path, grid[:HEAD_ROWS], options.header)
-    cells = pd.DataFrame(grid[start:], index=range(start + 1, len(grid) + 1), dtype=TEXT)
-    return to_table(path, cells, header, "row")
+    fields = pd.DataFrame(grid[start:], index=range(start + 1, len(grid) + 1), dtype=TEXT)
+    return to_table(path, fields, header, "row")
 
 
-def _cell_text(cell: Any) -> str:
-    if isinstance(cell, float):
-        text = repr(cell).removesuffix(".0")
+def _field_text(field: Any) -> str:
+    if isinstance(field, float):
+        text = repr(field).removesuffix(".0")
         # A stored number is never ambiguous, so it must not look like grouped thousands.
         return text + "0" if text[-4:-3] == "." and "e" not in text else text
-    return str(cell).strip()
+    return str(field).strip()
 
 
-def _read_parquet(path: Path, options: ReadOptions) -> Table:
+def _read_parquet(path: Path, options: ReadOptions) -> RawTable:
     from pyarrow.parquet import read_metadata
 
     metadata = read_metadata(path)
@@ -90,11 +90,11 @@ def _read_parquet(path: Path, options: ReadOptions) -> Table:
     return _typed(path, frame.reset_index(drop=incidental, allow_duplicates=True))
 
 
-def _read_npy(path: Path, options: ReadOptions) -> Table:
+def _read_npy(path: Path, options: ReadOptions) -> RawTable:
     return _from_array(path, np.lib.format.open_memmap(path, mode="r"))
 
 
-def _from_array(path: Path, array: Any) -> Table:
+def _from_array(path: Path, array: Any) -> RawTable:
     if not array.ndim or sum(size > 1 for size in array.shape) > 2:
         raise InputError(f"{path} has shape {array.shape}; it must be (time,) or (time, channel)")
     check_size(path, max(array.shape), array.size // max(1, *array.shape))
@@ -105,7 +105,7 @@ def _from_array(path: Path, array: Any) -> Table:
     return _typed(path, frame, named=bool(values.dtype.names))
 
 
-def _read_npz(path: Path, options: ReadOptions) -> Table:
+def _read_npz(path: Path, options: ReadOptions) -> RawTable:
     with np.load(path, allow_pickle=False) as stored:
         sizes = [member.file_size for member in stored.zip.infolist()]
         check_size(path, 1, sum(sizes) // 8)
@@ -128,7 +128,7 @@ def _read_npz(path: Path, options: ReadOptions) -> Table:
     return _typed(path, pd.DataFrame(columns))
 
 
-def _read_labelled(path: Path, options: ReadOptions) -> Table:
+def _read_labelled(path: Path, options: ReadOptions) -> RawTable:
     """netCDF and Zarr: every variable along the time dimension."""
     import xarray as xr
 
@@ -188,7 +188,7 @@ def _as_columns(path: Path, name: str, array: np.ndarray, labels: Any = None) ->
     return {f"{name}[{label}]": channel for label, channel in zip(labels, channels, strict=True)}
 
 
-def _typed(path: Path, frame: pd.DataFrame, named: bool = True) -> Table:
+def _typed(path: Path, frame: pd.DataFrame, named: bool = True) -> RawTable:
     check_size(path, *frame.shape)
     frame = frame.set_axis(unique_names(frame.columns), axis=1)
     for name, dtype in frame.dtypes.items():
@@ -196,10 +196,10 @@ def _typed(path: Path, frame: pd.DataFrame, named: bool = True) -> Table:
             raise InputError(f"{path}: column {name!r} is complex; save its two parts as columns")
         if dtype.kind not in "iufbMm":
             frame[name] = frame[name].astype(TEXT).str.strip()
-    return Table(path, frame, named)
+    return RawTable(path, frame, named)
 
 
-_READERS: dict[str, Callable[[Path, ReadOptions], Table]] = {
+_READERS: dict[str, Callable[[Path, ReadOptions], RawTable]] = {
     **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), _read_workbook),
     **dict.fromkeys((".parquet", ".pq"), _read_parquet),
     **dict.fromkeys((".nc", ".nc4", ".cdf", ".zarr"), _read_labelled),

@@ -8,9 +8,9 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from gamma_core.io.fields.spellings import NUMBER
 from gamma_core.io.options import ReadOptions
-from gamma_core.io.spellings import NUMBER
-from gamma_core.io.table import Table, counted, sample
+from gamma_core.io.table import RawTable, counted, sample
 
 Floats = NDArray[np.float64]
 _OTHER = {".": ",", ",": "."}
@@ -22,12 +22,12 @@ class Numbers(dict[str, Floats | None]):
     A column is converted when first asked for, so a doubt about an unused one stops nobody.
     """
 
-    def __init__(self, table: Table, options: ReadOptions) -> None:
+    def __init__(self, table: RawTable, options: ReadOptions) -> None:
         self.table, self.options = table, options
         self.remarks: dict[str, str] = {}
 
     def __missing__(self, name: str) -> Floats | None:
-        column = self.table.cells[name]
+        column = self.table.fields[name]
         values = None
         if self.is_numeric(name):
             text = self.table.is_text(name)
@@ -38,14 +38,14 @@ class Numbers(dict[str, Floats | None]):
         return values
 
     def is_numeric(self, name: str) -> bool:
-        column = self.table.cells[name]
+        column = self.table.fields[name]
         if not self.table.is_text(name):
             return column.dtype.kind in "iuf"
         fits = _fits(_plain(sample(column)))
         return 2 * (fits["."] | fits[","]).sum() >= len(fits["."])
 
     def _parse(self, name: str) -> Floats:
-        column, mark = self.table.cells[name], self._decimal_mark(name)
+        column, mark = self.table.fields[name], self._decimal_mark(name)
         if mark == ".":
             with suppress(pa.ArrowInvalid):
                 return _cast(column)
@@ -53,12 +53,12 @@ class Numbers(dict[str, Floats | None]):
         fits = _fits(text)
         unread = np.flatnonzero(column.notna().to_numpy() & ~fits[mark])
         if len(mixed := unread[fits[_OTHER[mark]][unread]]):
-            cell = self.table.cell(name, mixed[0])
-            raise self.table.error(f"{cell} does not have the decimal mark {mark!r} of the others")
+            field = self.table.quote(name, mixed[0])
+            raise self.table.error(f"{field} does not have the decimal mark {mark!r} of the others")
         if len(unread):
             self.remarks[name] = (
-                f"Took {counted(len(unread), 'non-numeric cell')} as missing,"
-                f" first {self.table.cell(name, unread[0])}."
+                f"Took {counted(len(unread), 'non-numeric field')} as missing,"
+                f" first {self.table.quote(name, unread[0])}."
             )
         digits = text.where(fits[mark]).str.replace(f"[{_OTHER[mark]} '’]", "", regex=True)
         return _cast(digits.str.replace(",", "."))
@@ -73,19 +73,19 @@ class Numbers(dict[str, Floats | None]):
         if len(self._proven_marks) == 1:
             return next(iter(self._proven_marks))
         # Only values such as 1.234 are left. They are thousands only beside the likes of 987.
-        column = self.table.cells[name]
+        column = self.table.fields[name]
         hundreds = column.str.fullmatch(r"[+-]?\d{3}").any()
         if marked.str.contains(",").any() or hundreds:
-            cell = self.table.cell(name, column.index.get_loc(marked.index[0]))
+            field = self.table.quote(name, column.index.get_loc(marked.index[0]))
             raise self.table.error(
-                f"{cell} may have a decimal mark or a thousands mark:"
+                f"{field} may have a decimal mark or a thousands mark:"
                 " pass --decimal . or --decimal , to name the decimal mark"
             )
         return "."
 
     def _marked(self, name: str) -> pd.Series:
         """Some of the column's numbers that have a point or a comma."""
-        column = self.table.cells[name]
+        column = self.table.fields[name]
         if not self.table.is_text(name):
             return column.iloc[:0]
         marked = column.str.contains(".", regex=False) | column.str.contains(",", regex=False)

@@ -38,7 +38,7 @@ _VALUE = re.compile("|".join([*NUMBER.values(), DATE, CLOCK]))
 _ORNAMENTS = str.maketrans("−–", "--", "()$€£¥%")
 
 
-def is_value(cell: str) -> bool:
-    """Whether a cell holds a number, date or time of day, as opposed to a word or nothing."""
-    plain = unicodedata.normalize("NFKC", cell).translate(_ORNAMENTS)
+def is_value(field: str) -> bool:
+    """Whether a field holds a number, date or time of day, as opposed to a word or nothing."""
+    plain = unicodedata.normalize("NFKC", field).translate(_ORNAMENTS)
     return _VALUE.fullmatch(plain.strip().rstrip("-")) is not None

@@ -11,16 +11,16 @@ import pandas as pd
 
 from gamma_core.datasets.limits import MAX_TEXT_BYTES
 from gamma_core.errors import InputError
-from gamma_core.io.header import HEAD_ROWS, PADDING, Row, find_header, later_half, to_table
+from gamma_core.io.fields.spellings import MISSING, is_value
+from gamma_core.io.formats.header import HEAD_ROWS, PADDING, Row, find_header, later_half, to_table
 from gamma_core.io.options import ReadOptions, files_of
-from gamma_core.io.spellings import MISSING, is_value
-from gamma_core.io.table import TEXT, Table, check_size, counted
+from gamma_core.io.table import TEXT, RawTable, check_size, counted
 
 _SPACES = " "
 _ONE_COLUMN = "\x1f"  # a separator that no file holds
 
 
-def read_delimited(path: Path, options: ReadOptions) -> Table:
+def read_delimited(path: Path, options: ReadOptions) -> RawTable:
     files_of(path, MAX_TEXT_BYTES)
     try:
         text = path.read_text(encoding="utf-8-sig")
@@ -40,21 +40,21 @@ def read_delimited(path: Path, options: ReadOptions) -> Table:
     body = text[sum(map(len, lines[:skipped])) :]
     if "\n# " in body:
         body = re.sub(r"\n# .*", "\n", body)
-    cells = _parse(path, body, separator, width, skipped)
+    fields = _parse(path, body, separator, width, skipped)
     # One spare column takes trailing separators, and shows rows that have too many fields.
     for column in range(len(header) if header else width, width + 1):
-        if len(extra := cells.index[cells[column].str.strip() != ""]):
+        if len(extra := fields.index[fields[column].str.strip() != ""]):
             raise _too_many_fields(path, extra[0])
-    cells = cells.drop(columns=width)
+    fields = fields.drop(columns=width)
     if separator == _SPACES:  # nothing tells which of a short row's values is absent
-        short = (cells[width - 1] == "") & cells[0].str.match(r"[-+.]*\d")
-        cells = cells.mask(short, "NA", axis=0)
+        short = (fields[width - 1] == "") & fields[0].str.match(r"[-+.]*\d")
+        fields = fields.mask(short, "NA", axis=0)
 
     # A blank line is layout, but bare separators or "" may be a sample without values.
-    empty = cells.index[cells[0].str.strip() == ""]
+    empty = fields.index[fields[0].str.strip() == ""]
     written = body.split("\n") if len(empty) else []
     blank = [n for n in empty if not written[n - skipped - 1].strip(" ")]
-    table = to_table(path, cells.drop(blank), header, "line")
+    table = to_table(path, fields.drop(blank), header, "line")
     if width == 1 and (inner := [n for n in blank if n < table.written.index[-1]]):
         table.notes.append(
             f"Skipped {counted(len(inner), 'blank line')}, first line {inner[0]};"
@@ -85,12 +85,12 @@ def _parse(path: Path, body: str, separator: str, width: int, skipped: int) -> p
             skipinitialspace=True,
             chunksize=1 + 2_000_000 // width,
         )
-        cells = pd.concat(chunks).iloc[1:].fillna("")
+        fields = pd.concat(chunks).iloc[1:].fillna("")
     except pd.errors.ParserError as error:
         if line := re.search(r"in line (\d+)", str(error)):
             raise _too_many_fields(path, int(line[1]) - 1 + skipped) from None
         raise InputError(f"{path} has a quotation mark that is never closed") from None
-    return cells.set_axis(cells.index + skipped)
+    return fields.set_axis(fields.index + skipped)
 
 
 def _too_many_fields(path: Path, line: int) -> InputError:
@@ -101,14 +101,14 @@ def _too_many_fields(path: Path, line: int) -> InputError:
 
 
 def _split(lines: list[str], separator: str) -> tuple[list[Row], list[int]]:
-    """Rows of cells, and how many lines come before each. A header may be written as a comment."""
+    """Rows of fields, and how many lines come before each. A header may be written as a comment."""
     lines = [re.sub(r"^[#%] *(?=[^\W\d])(?!N/A|[A-Z/]+\d?[!?])", "", line) for line in lines]
     if separator == _SPACES:
         lines = [" ".join(line.split()) for line in lines]
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     rows, before = [], [0]
     for row in reader:
-        rows.append([cell.strip(PADDING) for cell in row])
+        rows.append([field.strip(PADDING) for field in row])
         before.append(reader.line_num)
     return rows, before
 
@@ -123,9 +123,9 @@ def _separator(path: Path, lines: list[str], options: ReadOptions) -> str:
     for separator in "\t;|," + _SPACES:
         rows = _split(typical, separator)[0]
         if 2 * sum(len(row) > 1 for row in rows) > len(rows):
-            cells = [cell for row in rows for cell in row if cell not in MISSING]
-            found[separator] = sum(map(is_value, cells))
-            all_values[separator] = found[separator] == len(cells)
+            fields = [field for row in rows for field in row if field not in MISSING]
+            found[separator] = sum(map(is_value, fields))
+            all_values[separator] = found[separator] == len(fields)
 
     # Spaces also occur inside dates and texts, and commas inside numbers.
     best = max((s for s in found if s != _SPACES), key=found.__getitem__, default=None)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from gamma_core.io.dates import (
+from gamma_core.io.fields.dates import (
     as_duration,
     dates_from_numbers,
     holds_clock,
@@ -14,8 +14,8 @@ from gamma_core.io.dates import (
     parse_clock,
     parse_dates,
 )
-from gamma_core.io.numerals import Floats, Numbers
-from gamma_core.io.spellings import MONTHS
+from gamma_core.io.fields.numbers import Floats, Numbers
+from gamma_core.io.fields.spellings import MONTHS
 from gamma_core.io.table import listed, words
 
 _PARTS = {
@@ -64,7 +64,7 @@ _COUNTER_WORDS = {"no", "nr", "num", "number", "n", "i", "idx", "index", "row", 
 }
 
 
-class Time(NamedTuple):
+class Clock(NamedTuple):
     """Dates, or numbers of which each is `size` units."""
 
     columns: list[str]
@@ -73,7 +73,7 @@ class Time(NamedTuple):
     unit: str = "time unit"
 
 
-def find_time(numbers: Numbers, free: list[str]) -> Time | None:
+def find_time(numbers: Numbers, free: list[str]) -> Clock | None:
     """The time of each row, from the `time` option or else from the columns in `free`."""
     table, given = numbers.table, numbers.options.time
     if given is not None:
@@ -104,7 +104,7 @@ def is_counter_name(name: str) -> bool:
     return name == "#" or bool(named and named <= _COUNTER_WORDS)
 
 
-def _calendar_time(numbers: Numbers, free: list[str]) -> Time | None:
+def _calendar_time(numbers: Numbers, free: list[str]) -> Clock | None:
     """A date column or year, month and day columns, plus a clock or hour and minute columns."""
     table = numbers.table
     parts = {_PARTS[key]: name for name in free if (key := "".join(words(name))) in _PARTS}
@@ -133,14 +133,14 @@ def _calendar_time(numbers: Numbers, free: list[str]) -> Time | None:
     seconds: Any = sum(_part(numbers, parts[part]) * _SECONDS[part] for part in fine)
     seconds = seconds + sum(parse_clock(table, name) for name in clocks)
     if time:
-        return Time(time.columns + columns, time.values + as_duration(seconds))
+        return Clock(time.columns + columns, time.values + as_duration(seconds))
     steps = pd.Series(seconds).ffill().diff().to_numpy()
     if np.nanmax(seconds) <= 86400 and abs(np.nanmedian(steps)) > 0 and np.mean(steps < 0) < 0.2:
         seconds = seconds + 86400 * np.cumsum(steps < -43200)  # past midnight
-    return Time(columns, seconds, unit="second")
+    return Clock(columns, seconds, unit="second")
 
 
-def _date_column(numbers: Numbers, free: list[str], has_clock: bool) -> Time | None:
+def _date_column(numbers: Numbers, free: list[str], has_clock: bool) -> Clock | None:
     table, found = numbers.table, []
     for name in free:
         dates = None
@@ -151,7 +151,7 @@ def _date_column(numbers: Numbers, free: list[str], has_clock: bool) -> Time | N
             if values is not None and not np.isnan(values).all():
                 dates = dates_from_numbers(name, values)
         if dates is not None and len(pd.unique(dates)) > (not has_clock and len(table) > 1):
-            found.append(Time([name], dates))
+            found.append(Clock([name], dates))
     # Of several, such as a day and a moment or a start and an end, take the finest that is sorted.
     in_order = [time for time in found if rises(time.values.astype(float), share=0.95)]
     if len(found) > 1 and not in_order:
@@ -160,7 +160,7 @@ def _date_column(numbers: Numbers, free: list[str], has_clock: bool) -> Time | N
     return max(in_order or found, key=lambda time: len(pd.unique(time.values)), default=None)
 
 
-def _date_from_parts(numbers: Numbers, parts: dict[str, str]) -> Time:
+def _date_from_parts(numbers: Numbers, parts: dict[str, str]) -> Clock:
     month = next((part for part in ("month", "quarter") if part in parts), None)
     day = next(
         (part for part in (("day",) if month else ("doy", "day", "week")) if part in parts), None
@@ -173,20 +173,20 @@ def _date_from_parts(numbers: Numbers, parts: dict[str, str]) -> Time:
         dates = np.busday_offset(dates.astype("M8[D]") + 3, 0, "backward", "Mon").astype("M8[us]")
     if day:
         dates += as_duration((_part(numbers, parts[day]) - 1) * _SECONDS[day])
-    return Time([parts[part] for part in ("year", month, day) if part], dates)
+    return Clock([parts[part] for part in ("year", month, day) if part], dates)
 
 
 def _part(numbers: Numbers, name: str) -> Any:
     """A part of a date as numbers, also if it is a month's name; or else None."""
     if numbers.is_numeric(name) or not numbers.table.is_text(name):
         return numbers[name]
-    text = numbers.table.cells[name].str.lower()
+    text = numbers.table.fields[name].str.lower()
     lookup = {month: n + 1 for n, month in enumerate(MONTHS)} | {f"q{n}": n for n in range(1, 5)}
     values = text.str[:3].where(text.str.fullmatch("[a-z.]+|q.")).map(lookup).astype(float)
     return values.to_numpy() if values.notna().mean() > 0.8 else None
 
 
-def _numeric_time(numbers: Numbers, free: list[str], forced: bool) -> Time | None:
+def _numeric_time(numbers: Numbers, free: list[str], forced: bool) -> Clock | None:
     """A column named like time or like a counter, or else one that behaves like a clock."""
     numeric = [name for name in free if numbers.is_numeric(name)]
     if not forced and len(numeric) == 1 and not numbers.options.columns:
@@ -199,13 +199,13 @@ def _numeric_time(numbers: Numbers, free: list[str], forced: bool) -> Time | Non
         part = _PARTS.get("".join(words(name)))
         cyclic = part and (present.max() <= 60 or part == "doy") and not rises(values)
         if forced or (is_time_column(numbers, name) and not cyclic):
-            return Time([name], values, *unit)
+            return Clock([name], values, *unit)
         if is_counter_name(name) and rises(values, 0.95) and not (present % 1).any():
             if "id" not in words(name) or len(np.unique(present)) == len(present):
-                return Time([name], values, unit="row")
+                return Clock([name], values, unit="row")
         elif len(present) > 5 and rises(values) and _is_clock(numbers, name, present):
             dates = dates_from_numbers(name, values)
-            return Time([name], values if dates is None else dates, *unit)
+            return Clock([name], values if dates is None else dates, *unit)
     return None
 
 

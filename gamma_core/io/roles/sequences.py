@@ -7,9 +7,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from gamma_core.datasets.signal import Step
-from gamma_core.io.numerals import Floats, Numbers
-from gamma_core.io.table import Table, folded, listed, words
-from gamma_core.io.timing import Time
+from gamma_core.io.fields.numbers import Floats, Numbers
+from gamma_core.io.roles.clock import Clock
+from gamma_core.io.table import RawTable, folded, listed, words
 
 Ints = NDArray[np.int64]
 
@@ -31,7 +31,7 @@ def is_id_name(name: str) -> bool:
     return "id" in words(name)[-1:] or "".join(words(name)).removesuffix("id") in _ID_WORDS
 
 
-def find_id(numbers: Numbers, free: list[str], time: Time | None) -> list[str]:
+def find_id(numbers: Numbers, free: list[str], time: Clock | None) -> list[str]:
     """The columns that tell series apart: by explaining repeated times, or by their name."""
     table = numbers.table
     if numbers.options.id is not None:
@@ -44,7 +44,7 @@ def find_id(numbers: Numbers, free: list[str], time: Time | None) -> list[str]:
         text, named = not numbers.is_numeric(name), is_id_name(name)
         if not (named or repeating or (text and time is None)):
             continue
-        codes, values = pd.factorize(table.cells[name], use_na_sentinel=False)
+        codes, values = pd.factorize(table.fields[name], use_na_sentinel=False)
         if not 1 < len(values) <= len(table) / (2 if repeating and (text or named) else 5):
             continue
         in_blocks = np.count_nonzero(np.diff(codes)) == len(values) - 1
@@ -67,7 +67,7 @@ def find_id(numbers: Numbers, free: list[str], time: Time | None) -> list[str]:
     return names[:1]
 
 
-def series_of(table: Table, ids: list[str]) -> tuple[Ints, tuple[str, ...]]:
+def series_of(table: RawTable, ids: list[str]) -> tuple[Ints, tuple[str, ...]]:
     """Each row's series, numbered as they first appear or −1 without an id, and their names."""
     if not ids:
         return np.zeros(len(table), np.int64), ()
@@ -82,7 +82,7 @@ def series_of(table: Table, ids: list[str]) -> tuple[Ints, tuple[str, ...]]:
     return np.append(renumbered, -1)[codes], tuple(names[kept])
 
 
-def time_order(table: Table, time: Time | None, series: Ints) -> Ints:
+def time_order(table: RawTable, time: Clock | None, series: Ints) -> Ints:
     """The rows that have a time and an id, series by series, from early to late."""
     rows = np.flatnonzero((series >= 0) & (True if time is None else ~pd.isna(time.values)))
     rows = rows[np.argsort(series[rows], kind="stable")]
@@ -107,7 +107,7 @@ def time_order(table: Table, time: Time | None, series: Ints) -> Ints:
         if (steps(by_time) == 0).sum() > few:
             repeat = by_time[1:][np.diff(moments[by_time]) == 0][0]
             raise table.error(
-                f"times repeat, as does {table.cell(time.columns[0], repeat)}: name the column"
+                f"times repeat, as does {table.quote(time.columns[0], repeat)}: name the column"
                 " that tells the series apart with --id, or keep the row order with --time none"
             )
     shuffled = min((as_written < 0).sum(), (as_written > 0).sum()) > few
@@ -120,7 +120,7 @@ def time_order(table: Table, time: Time | None, series: Ints) -> Ints:
     return by_time
 
 
-def spacing(time: Time, order: Ints, series: Ints) -> Spacing:
+def spacing(time: Clock, order: Ints, series: Ints) -> Spacing:
     """The usual step from row to row, and where time jumps instead."""
     values, within = time.values[order], np.diff(series[order]) == 0
     steps = np.diff(_as_floats(values))

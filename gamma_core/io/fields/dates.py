@@ -7,27 +7,27 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from gamma_core.io.spellings import CLOCK, DATE, DAY_MONTH_YEAR
-from gamma_core.io.table import Table, sample, words
+from gamma_core.io.fields.spellings import CLOCK, DATE, DAY_MONTH_YEAR
+from gamma_core.io.table import RawTable, sample, words
 
 Dates = NDArray[np.datetime64]
 Floats = NDArray[np.float64]
 _DOTTED_CLOCK = r"[012]?\d\.[0-5]\d\.[0-5]\d"
 
 
-def holds_dates(table: Table, name: str) -> bool:
-    typed = table.cells[name].dtype.kind == "M"
+def holds_dates(table: RawTable, name: str) -> bool:
+    typed = table.fields[name].dtype.kind == "M"
     return typed or (_mostly(table, name, DATE) and not holds_clock(table, name))
 
 
-def holds_clock(table: Table, name: str) -> bool:
+def holds_clock(table: RawTable, name: str) -> bool:
     dotted = words(name) == ["time"] and _mostly(table, name, _DOTTED_CLOCK, share=1)
-    return table.cells[name].dtype.kind == "m" or dotted or _mostly(table, name, CLOCK)
+    return table.fields[name].dtype.kind == "m" or dotted or _mostly(table, name, CLOCK)
 
 
-def parse_dates(table: Table, name: str, dayfirst: bool | None) -> Dates:
+def parse_dates(table: RawTable, name: str, dayfirst: bool | None) -> Dates:
     """Times with an offset become UTC. What is no date becomes NaT."""
-    text = table.cells[name]
+    text = table.fields[name]
     if not table.is_text(name):
         return _naive(pd.to_datetime(text, utc=True))
     if _mostly(table, name, DAY_MONTH_YEAR + ".*"):
@@ -50,9 +50,9 @@ def parse_dates(table: Table, name: str, dayfirst: bool | None) -> Dates:
     return dates
 
 
-def parse_clock(table: Table, name: str) -> Floats:
+def parse_clock(table: RawTable, name: str) -> Floats:
     """Seconds since midnight or since the start. 1:30 is hours, but 1:30.5 is minutes."""
-    text = table.cells[name]
+    text = table.fields[name]
     if not table.is_text(name):
         return text.dt.total_seconds().to_numpy()
     codes, spellings = pd.factorize(text)
@@ -86,35 +86,35 @@ def as_duration(seconds: Floats) -> NDArray[np.timedelta64]:
     return np.round(seconds * 1e6).astype("m8[us]")
 
 
-def _year_first(table: Table, name: str, dayfirst: bool | None) -> pd.Series:
+def _year_first(table: RawTable, name: str, dayfirst: bool | None) -> pd.Series:
     """Rewrite 31/01/24 as 2024-01-31, in the one order that fits every row."""
-    text = table.cells[name]
+    text = table.fields[name]
     days = text.str.replace(r"[ ,T_].*", "", regex=True).reset_index(drop=True).drop_duplicates()
     fields = days.str.extract(DAY_MONTH_YEAR).dropna()
     first, second, year = (fields[n].astype(int) for n in range(3))
     if dayfirst is None:
         if year.max() <= 31 and year.nunique() > max(first.nunique(), second.nunique()):
             problem = "may start or end with its year"
-            raise table.error(f"{table.cell(name, fields.index[0])} {problem}: write it in full")
+            raise table.error(f"{table.quote(name, fields.index[0])} {problem}: write it in full")
         dayfirst = bool(first.max() > 12 or (second.max() <= 12 and "." in days[fields.index[0]]))
         if not dayfirst and second.max() <= 12 and (first != second).any():
             raise table.error(
-                f"{table.cell(name, (first != second).idxmax())} may start with the day or the"
+                f"{table.quote(name, (first != second).idxmax())} may start with the day or the"
                 " month: pass --dayfirst or --monthfirst"
             )
     if (month := second if dayfirst else first).max() > 12:
         order = "day" if dayfirst else "month"
-        raise table.error(f"{table.cell(name, month.idxmax())} is no date with the {order} first")
+        raise table.error(f"{table.quote(name, month.idxmax())} is no date with the {order} first")
     text = text.str.replace(DAY_MONTH_YEAR, r"\3-\2-\1" if dayfirst else r"\3-\1-\2", regex=True)
     text = text.str.replace(r"^([0-5]\d-)", r"20\1", regex=True)
     return text.str.replace(r"^(\d\d-)", r"19\1", regex=True)
 
 
-def _mostly(table: Table, name: str, pattern: str, share: float = 0.8) -> bool:
+def _mostly(table: RawTable, name: str, pattern: str, share: float = 0.8) -> bool:
     if not table.is_text(name):
         return False
-    cells = sample(table.cells[name])
-    return len(cells) > 0 and cells.str.fullmatch(f"(?:{pattern})").mean() >= share
+    fields = sample(table.fields[name])
+    return len(fields) > 0 and fields.str.fullmatch(f"(?:{pattern})").mean() >= share
 
 
 def _naive(dates: Any) -> Dates:

@@ -5,10 +5,10 @@ import pandas as pd
 
 from gamma_core.datasets.limits import MAX_CHANNELS
 from gamma_core.datasets.signal import run_lengths
-from gamma_core.io.numerals import Floats, Numbers
-from gamma_core.io.sequences import Ints, is_id_name
+from gamma_core.io.fields.numbers import Floats, Numbers
+from gamma_core.io.roles.clock import is_counter_name, is_time_column, rises
+from gamma_core.io.roles.sequences import Ints, is_id_name
 from gamma_core.io.table import listed, words
-from gamma_core.io.timing import is_counter_name, is_time_column, rises
 
 _LABEL_NAMES = {"class", "classes", "label", "labels", "cluster", "species", "anomaly", "isanomaly"}
 _USEFUL_RUN = 50  # rows without a gap: enough to look both back and ahead
@@ -22,10 +22,10 @@ def find_label(numbers: Numbers, free: list[str]) -> str | None:
         return table.find(options.label)
     names = _LABEL_NAMES if options.temporal else _LABEL_NAMES | {"target", "category", "group"}
     for name in free:
-        if "".join(words(name)) in names and table.cells[name].nunique() <= 100:
+        if "".join(words(name)) in names and table.fields[name].nunique() <= 100:
             return name
     if not (options.temporal or table.named) and len(table.names) > 2 and table.names[-1] in free:
-        *others, last = table.cells.head(10_000).nunique()
+        *others, last = table.fields.head(10_000).nunique()
         if 1 < last <= min(30, np.median(others) / 3):
             return table.names[-1]
     return None
@@ -40,8 +40,8 @@ def choose_channels(
         chosen = list(dict.fromkeys(table.find(name) for name in options.columns))
         for name in chosen:
             if numbers[name] is None:
-                first = int(table.cells[name].notna().to_numpy().argmax())
-                raise table.error(f"{table.cell(name, first)} is not a number")
+                first = int(table.fields[name].notna().to_numpy().argmax())
+                raise table.error(f"{table.quote(name, first)} is not a number")
         left |= dict.fromkeys(free, "not chosen")
     else:
         reasons = {name: _objection(numbers, name, order) for name in free}

@@ -1,0 +1,1 @@
+"""What fields mean: numbers, dates and missing values."""

@@ -1,0 +1,1 @@
+"""From each file format to a RawTable."""
