@@ -45,9 +45,11 @@ def export(
     coords = _complete(cube, fixed, criterion if spec["temporal"] else None)
 
     model = folder.model(sweep, **coords)
-    step = None if spec["generator"] else folder.dataset(sweep, coords["dataset"]).signal.step
+    if not spec["generator"]:
+        signal = folder.dataset(sweep, coords["dataset"]).signal
+        model.metadata_ |= {"step": list(signal.step or ()), "conventions": signal.conventions}
     # A model gets passed around, and its owner's folders are nobody else's business.
-    model.metadata_ |= {"dataset": spec | {"path": None}, "step": step}
+    model.metadata_ |= {"dataset": spec | {"path": None}}
     out.parent.mkdir(parents=True, exist_ok=True)
     model.save(out)
     echo(f"Saved {', '.join(f'{axis}={value}' for axis, value in coords.items())} to {out}")

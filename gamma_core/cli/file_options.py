@@ -18,7 +18,8 @@ _OPTIONS: dict[str, tuple[Any, str, str]] = {
     "header": (bool, "--header/--no-header", "Whether the columns have names."),
     "decimal": (str, "--decimal", "The decimal mark: . or ,"),
     "dayfirst": (bool, "--dayfirst/--monthfirst", "How to read 01/02/2024."),
-    "missing": (list[float], "--missing", "A number that means no value."),
+    "missing": (list[str], "--missing", "A number or word that means no value, or none."),
+    "gaps": (str, "--gaps", "What to do at a gap of up to 3 rows: fill, skip or split."),
     "sheet": (str, "--sheet", "The sheet of a workbook."),
 }
 

@@ -5,8 +5,9 @@ import numpy as np
 from gamma_core.datasets.dataset import Dataset
 from gamma_core.datasets.generators import SYSTEMS, generate
 from gamma_core.datasets.limits import MAX_OUTLIER, MIN_ROWS
-from gamma_core.datasets.signal import Signal, Step
+from gamma_core.datasets.signal import Signal
 from gamma_core.datasets.spec import CLOUD_OPTIONS, DatasetSpec
+from gamma_core.datasets.step import Step
 from gamma_core.errors import InputError
 
 
@@ -17,9 +18,9 @@ def build(spec: DatasetSpec, replicates: int = 1) -> Dataset:
         signals = tuple(make(spec, spec.generator, spec.seed + r) for r in range(replicates))
         return Dataset(signals, spec.temporal, generated=True)
 
-    from gamma_core.io.reading import read  # generators do without pandas
+    from gamma_core.io.reading import read_files  # generators do without pandas
 
-    signal = read(spec.paths, **spec.read_options)
+    signal = read_files(spec.paths, spec)
     if len(signal) < MIN_ROWS:
         raise InputError(f"{spec.paths[0]} has {len(signal)} usable rows; the least is {MIN_ROWS}")
     _refuse_wild_values(signal, spec)

@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gamma_core.datasets.signal import PER_ROW, Signal, Step, run_lengths
+from gamma_core.datasets.signal import PER_ROW, Signal, run_lengths
+from gamma_core.datasets.step import Step
 from gamma_core.files import check_format
 
 SPLITS = ("train", "validation", "test")
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 _GENERATED_FIFTHS = (0, 1, 3, 5)
 _RECORDED_FIFTHS = (0, 3, 4, 5)
@@ -74,7 +75,7 @@ class Dataset:
             for name in ("lengths", *PER_ROW)
             if (array := getattr(signal, name)) is not None
         }
-        texts = ("columns", "step", "series_names", "notes")
+        texts = ("columns", "step", "series_names", "notes", "conventions")
         header = {
             "version": FORMAT_VERSION,
             "temporal": self.temporal,
@@ -91,11 +92,12 @@ class Dataset:
             check_format(path, header["version"], FORMAT_VERSION)
             signals = []
             for number, texts in enumerate(header["signals"]):
-                step = texts.pop("step")
+                step, conventions = texts.pop("step"), texts.pop("conventions", {})
                 fields: dict[str, Any] = {name: tuple(words) for name, words in texts.items()}
                 for name in ("lengths", *PER_ROW):
                     fields[name] = stored.get(f"{number}.{name}")
-                signals.append(Signal(step=Step(*step) if step else None, **fields))
+                fields |= {"step": Step(*step) if step else None, "conventions": conventions}
+                signals.append(Signal(**fields))
         return cls(tuple(signals), header["temporal"], header["generated"])
 
     def _stretches(self) -> list[tuple[int, int]]:

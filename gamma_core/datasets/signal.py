@@ -1,49 +1,34 @@
 """Samples, with where they came from."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any, TypedDict
 
 import numpy as np
 from numpy.typing import NDArray
 
-_LARGER_UNITS: dict[str, list[tuple[str, float]]] = {
-    "second": [
-        ("day", 86400),
-        ("hour", 3600),
-        ("minute", 60),
-        ("second", 1),
-        ("millisecond", 1e-3),
-        ("microsecond", 1e-6),
-    ],
-    "month": [("year", 12), ("month", 1)],
-}
-PER_ROW = ("values", "rows", "time", "state", "labels", "series")
+from gamma_core.datasets.step import Step
+
+PER_ROW = ("values", "rows", "time", "state", "labels", "series", "filled")
 
 
-class Step(NamedTuple):
-    """The time from one row to the next, in a singular unit such as "second" or "month"."""
+class Conventions(TypedDict, total=False):
+    """How a file was read, as plain JSON values, so that the next file can be read alike."""
 
-    size: float
-    unit: str
-
-    def describe(self, rows: float = 1) -> str:
-        """The duration of `rows` rows, such as "2.5 hours"."""
-        amount, unit = self.size * rows, self.unit
-        for name, size in _LARGER_UNITS.get(unit, []):
-            if amount >= size * 0.9999:
-                amount, unit = amount / size, name
-                break
-        number = f"{amount:,.0f}" if amount >= 100 else f"{amount:.3g}"
-        return f"{number} {unit}{'' if number == '1' else 's'}"
+    options: dict[str, Any]  # those that the user gave
+    time: list[str]
+    id: list[str]
+    decimal: str
+    date_order: str  # "dmy", "mdy" or "ymd"
+    missing: dict[str, list[float]]  # the codes of each column
 
 
 @dataclass(frozen=True, eq=False)
 class Signal:
-    """One or more gapless sequences, end to end.
+    """One or more sequences, end to end.
 
     Attributes
     ----------
-    values : (time, channel), finite
+    values : (time, channel), finite unless gaps were kept
     lengths : the length of each sequence, as the models' `lengths=` takes it
     columns : the name of each channel
     rows : each sample's data row in its file, from 0
@@ -52,6 +37,8 @@ class Signal:
     state : (time, dimension), the true state of a generator
     labels : each sample's known class
     series : each sample's file or id, as an index into `series_names`, if there are several
+    filled : (time, channel), true where a value was interpolated; None if none was
+    conventions : what reading was told or worked out
     notes : sentences on which columns and rows were used
     """
 
@@ -66,6 +53,8 @@ class Signal:
     series: NDArray[np.int64] | None = None
     series_names: tuple[str, ...] = field(default=(), repr=False)
     notes: tuple[str, ...] = ()
+    filled: NDArray[np.bool_] | None = None
+    conventions: Conventions = field(default_factory=Conventions, repr=False)
 
     def __len__(self) -> int:
         return len(self.values)
@@ -74,6 +63,15 @@ class Signal:
         """A number of rows in words, with its duration if known: "30 rows (2.5 years)"."""
         count = f"{rows:,} row{'' if rows == 1 else 's'}"
         return f"{count} ({self.step.describe(rows)})" if self.step else count
+
+    def next_times(self, count: int) -> NDArray[Any] | None:
+        """The times of the `count` rows after the last sample, or None if there is no clock.
+
+        With several series these follow the last one; `take` another to continue that.
+        """
+        if self.time is None or self.step is None:
+            return None
+        return self.step.after(self.time, count)
 
     def take(self, index: NDArray[np.int64]) -> "Signal":
         """The samples at an ascending `index`. A sequence ends wherever samples are skipped."""

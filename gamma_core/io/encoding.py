@@ -7,40 +7,25 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gamma_core.datasets.signal import Signal, Step
-from gamma_core.errors import InputError
-from gamma_core.io.reading import ParsedFile, check_same_step, checked_options, read_file
-from gamma_core.io.table import counted, listed, unique_names
-
-# What holds for tomorrow's file from the same source. Its columns are in the model already.
-_LASTING_OPTIONS = ("time", "id", "temporal", "header", "decimal", "dayfirst", "missing", "sheet")
+from gamma_core.datasets.signal import Signal
+from gamma_core.datasets.step import Step
+from gamma_core.io.matching import read_like
+from gamma_core.io.reading import ParsedFile
+from gamma_core.io.table import unique_names
 
 
 def read_for(model: Any, path: Path, given: dict[str, Any]) -> ParsedFile:
     """Read the model's columns as they were read for training, unless `given` says otherwise."""
-    trained = model.metadata_.get("dataset", {})
-    options = {key: trained[key] for key in _LASTING_OPTIONS if key in trained} | given
-    names = [str(name) for name in getattr(model, "feature_names_in_", [])]
-    reading = None
-    if "columns" not in options and all(name.isdigit() for name in names):
-        # Positions are weak names: they hold only where they are measurements in this file too.
-        reading = read_file(path, checked_options(**options))
-        if names and set(names) <= set(reading.table.names) - set(reading.keys):
-            reading = reading if names == list(reading.signal.columns) else None
-    reading = reading or read_file(path, checked_options(**{"columns": names, **options}))
-    if len(reading.signal.columns) != model.n_features_in_:
-        raise InputError(
-            f"{path}: the model takes {counted(model.n_features_in_, 'column')},"
-            f" not {listed(reading.signal.columns)}: name them in its order with --columns"
-        )
-    if step := model.metadata_.get("step"):
-        check_same_step(path, reading.signal.step, Step(*step), "the model's data")
-    return reading
+    kept = model.metadata_
+    columns = [str(name) for name in getattr(model, "feature_names_in_", [])]
+    conventions: Any = kept.get("conventions") or {"options": kept.get("dataset", {})}
+    step = Step(*kept["step"]) if kept.get("step") else None
+    return read_like(path, columns or model.n_features_in_, conventions, step, **given)
 
 
 def encoded_rows(model: Any, reading: ParsedFile, steps: int) -> pd.DataFrame:
     """One row for each of the file's, in its order: id and time as written, values and results."""
-    signal, table, keys = reading
+    signal, table, keys, _ = reading
     columns = [(name, table.written[name].array) for name in keys]
     columns = columns or [(table.place, table.written.index.array)]
     source = np.full(len(table), -1)

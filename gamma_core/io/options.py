@@ -1,9 +1,11 @@
 """How to read a file. Importing this loads neither numpy nor pandas."""
 
+import math
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from gamma_core.datasets.limits import MAX_FILE_BYTES
 from gamma_core.errors import InputError
@@ -22,7 +24,8 @@ class ReadOptions(BaseModel):
     header: bool | None = Field(None, description="Whether the first row holds names")
     decimal: Literal[".", ","] | None = Field(None, description="Decimal mark")
     dayfirst: bool | None = Field(None, description="Whether 01/02 is the first of February")
-    missing: list[float] = Field([], description="Numbers that stand for a missing value")
+    missing: list[float | str] = Field([], description="Codes for no value; none to guess no code")
+    gaps: Literal["fill", "skip", "split"] = Field("fill", description="What a short gap becomes")
     sheet: str | None = Field(None, description="Sheet of a workbook")
 
     @field_validator("columns", "time", "id", mode="before")
@@ -42,8 +45,24 @@ class ReadOptions(BaseModel):
 
     @field_validator("missing", mode="before")
     @classmethod
-    def _numbers(cls, value: Any) -> Any:
-        return [value] if isinstance(value, int | float) else value
+    def _codes(cls, value: Any) -> Any:
+        codes = value if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+        return [_code(str(code)) for code in codes]
+
+
+def _code(text: str) -> float | str:
+    try:
+        return float(text) if math.isfinite(float(text)) else text
+    except ValueError:
+        return "none" if text.lower() == "none" else text.strip()
+
+
+def checked_options(**options: Any) -> ReadOptions:
+    try:
+        return ReadOptions(**options)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise InputError(f"{first['loc'][0]}: {first['msg']}") from None
 
 
 def files_of(path: Path, limit: int | None = None) -> list[Path]:

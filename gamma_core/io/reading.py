@@ -8,56 +8,69 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from pydantic import ValidationError
 
-from gamma_core.datasets.signal import Signal, Step, run_lengths
+from gamma_core.datasets.signal import Conventions, Signal
+from gamma_core.datasets.step import Step
 from gamma_core.errors import InputError
 from gamma_core.io.fields.numbers import Numbers
 from gamma_core.io.formats.by_kind import read_table
-from gamma_core.io.options import ReadOptions
-from gamma_core.io.roles.channels import choose_channels, find_label, left_out
+from gamma_core.io.gaps import close_gaps
+from gamma_core.io.notes import describe, describe_codes
+from gamma_core.io.options import ReadOptions, checked_options
+from gamma_core.io.roles.channels import choose_channels, find_label
 from gamma_core.io.roles.clock import find_time
-from gamma_core.io.roles.sequences import find_id, series_of, spacing, time_order
-from gamma_core.io.table import RawTable, check_size, counted, listed
+from gamma_core.io.roles.pace import find_pace, time_order
+from gamma_core.io.roles.series import find_id, series_of
+from gamma_core.io.table import RawTable, check_size, listed
 
 File = str | PathLike[str]
 
 
 class ParsedFile(NamedTuple):
-    """A file's signal, the table that its `rows` point into, and its time and id columns."""
+    """A file's signal, the table that its `rows` point into, and its id and time columns."""
 
     signal: Signal
     table: RawTable
     keys: list[str]
+    roles: dict[str, str]  # for each column "channel", or why it is none
 
 
 def read(path: File | Sequence[File], columns: Any = None, **options: Any) -> Signal:
     """Read one file, or several as separate series.
 
-    Takes text tables, workbooks, Parquet, npy, npz, netCDF and Zarr. Clock, row-number, id and text
-    columns are recognised and left out, unless `columns` names them. Missing values and jumps in
-    time end a sequence. The result's `notes` say what was done. `options` are those of a dataset
-    in a config: time, id, label, temporal, header, decimal, dayfirst, missing and sheet.
+    Parameters
+    ----------
+    path : a text table, workbook, Parquet, npy, npz, netCDF, Zarr, HDF5, MATLAB, WAV, EDF or WFDB
+        file, or a list of them
+    columns : the columns to use. By default, all that hold measurements
+    options : those of a dataset in a config: time, id, label, temporal, header, decimal, dayfirst,
+        missing, gaps and sheet. Only measured rows are returned, unless ``gaps="fill"``
+
+    Returns
+    -------
+    Signal, whose `values` are (time, channel) and whose `notes` say what was done
+
+    Examples
+    --------
+    >>> _ = Path("log.csv").write_text("time,flow\\n08:00,1.5\\n08:10,1.7\\n08:20,1.6\\n")
+    >>> read("log.csv").notes[0]
+    'Used column flow: 3 rows, one every 10 minutes.'
     """
     paths = [Path(path)] if isinstance(path, str | PathLike) else [Path(p) for p in path]
+    return read_files(paths, checked_options(**{"columns": columns, "gaps": "skip", **options}))
+
+
+def read_files(paths: list[Path], options: ReadOptions) -> Signal:
+    """Later files are read like the first."""
     if not paths or len({path.resolve() for path in paths}) < len(paths):
         raise InputError(f"name each data file once, not: {listed(map(str, paths))}")
-    settings = checked_options(columns=columns, **options)
-    signals = [read_file(paths[0], settings).signal]
-    settings = settings.model_copy(update={"columns": list(signals[0].columns)})
+    signals = [first := read_file(paths[0], options).signal]
+    options = options.model_copy(update={"columns": list(first.columns)})
     for other in paths[1:]:
-        signals.append(read_file(other, settings).signal)
-        check_same_step(other, signals[-1].step, signals[0].step, paths[0].name)
-        check_size(other, sum(map(len, signals)), len(signals[0].columns))
-    return _join(paths, signals) if paths[1:] else signals[0]
-
-
-def checked_options(**options: Any) -> ReadOptions:
-    try:
-        return ReadOptions(**options)
-    except ValidationError as error:
-        first = error.errors()[0]
-        raise InputError(f"{first['loc'][0]}: {first['msg']}") from None
+        signals.append(read_file(other, options, first.conventions, first.step).signal)
+        check_same_step(other, signals[-1].step, first.step, paths[0].name)
+        check_size(other, sum(map(len, signals)), len(first.columns))
+    return _join(paths, signals) if paths[1:] else first
 
 
 def check_same_step(path: Path, step: Step | None, expected: Step | None, source: str) -> None:
@@ -78,9 +91,16 @@ def check_same_step(path: Path, step: Step | None, expected: Step | None, source
         )
 
 
-def read_file(path: Path, options: ReadOptions) -> ParsedFile:
+def read_file(
+    path: Path,
+    options: ReadOptions,
+    known: Conventions | None = None,
+    step: Step | None = None,
+    keep_missing: bool = False,
+) -> ParsedFile:
+    """Read one file. An earlier file's conventions and step settle what this one leaves open."""
     table = read_table(path, options)
-    numbers = Numbers(table, options)
+    numbers = Numbers(table, options, known or {})
     named = [*(options.columns or []), *(options.id or []), *(options.time or []), options.label]
     taken = {table.find(name) for name in named if name is not None}
     left: dict[str, str] = {}
@@ -88,50 +108,52 @@ def read_file(path: Path, options: ReadOptions) -> ParsedFile:
     def free() -> list[str]:
         return [name for name in table.names if name not in taken and name not in left]
 
-    time = find_time(numbers, free()) if options.temporal else None
-    left |= (
-        dict.fromkeys(time.columns, "row number" if time.unit == "row" else "time") if time else {}
-    )
-    if time and (blank := table.fields.isna().all(axis=1).to_numpy()).any():
-        table.keep(~blank)  # only layout, since time shows the true gaps
-        numbers, time = Numbers(table, options), time._replace(values=time.values[~blank])
-    ids = find_id(numbers, free(), time) if options.temporal else []
+    clock = find_time(numbers, free()) if options.temporal else None
+    if clock:
+        left |= dict.fromkeys(clock.columns, "row number" if clock.unit.unit == "row" else "time")
+    ids = find_id(numbers, free(), clock.values if clock else None) if options.temporal else []
     left |= dict.fromkeys(ids, "id")
     if label := find_label(numbers, free()):
         left[label] = "class"
     series, series_names = series_of(table, ids)
-    order = time_order(table, time, series)
-    channels = choose_channels(numbers, free(), order, left)
-
+    order = time_order(table, clock, series)
+    channels, codes = choose_channels(numbers, free(), order, series, left)
     values = np.column_stack([np.asarray(numbers[name])[order] for name in channels])
-    complete = np.flatnonzero(~np.isnan(values).any(axis=1))
-    if not len(complete):
-        raise table.error(f"no row has all of {listed(channels)}: choose fewer with --columns")
-    breaks, step = np.diff(series[order]) != 0, None
-    if time:
-        step, jumps, note = spacing(time, order, series)
-        breaks |= jumps
+
+    within, steps = np.diff(series[order]) == 0, np.ones(max(len(order) - 1, 0))
+    if clock:
+        clock = clock._replace(values=clock.values[order])
+        step, steps, note = find_pace(clock, within, ~np.isnan(values).all(axis=1), step)
         table.notes += [note] * bool(note)
     elif options.temporal and options.time is None:
         table.notes.append("Found no time column, so took the rows in order as equal steps.")
+    keys = Conventions(time=clock.columns if clock else [], id=ids, missing=codes)
+    given = options.model_dump(include=set(ReadOptions.model_fields), exclude_defaults=True)
     signal = Signal(
         values,
-        run_lengths(breaks),
+        np.array([len(order)]),
         tuple(channels),
         order,
-        time=time.values[order] if time and time.unit != "row" else None,
-        step=step,
+        time=clock.values if clock and clock.unit.unit != "row" else None,
+        step=step if clock else None,
         labels=_classes(numbers, label)[order] if label else None,
         series=series[order] if ids else None,
         series_names=series_names,
-    ).take(complete)
+        conventions=numbers.settled | keys | {"options": given},
+    )
+    if len(signal):
+        gaps = "keep" if keep_missing else options.gaps if options.temporal else "skip"
+        signal = close_gaps(signal, np.where(within, steps, -1), gaps)
+    if np.isnan(signal.values).all():
+        raise table.error(f"no row has all of {listed(channels)}: choose fewer with --columns")
     if not options.temporal:
         signal = replace(signal, lengths=np.array([len(signal)]))
 
-    left = {name: left[name] for name in table.names if name in left and name not in channels}
+    roles = left | dict.fromkeys(channels, "channel")
+    left = {name: roles[name] for name in table.names if roles.get(name, "channel") != "channel"}
     remarks = [numbers.remarks[name] for name in channels if name in numbers.remarks]
-    notes = (*_describe(signal, table, left), *remarks, *table.notes)
-    return ParsedFile(replace(signal, notes=notes), table, [*ids, *(time.columns if time else [])])
+    notes = (*describe(signal, table, left), *describe_codes(codes), *remarks[:12], *table.notes)
+    return ParsedFile(replace(signal, notes=notes), table, [*ids, *keys["time"]], roles)
 
 
 def _classes(numbers: Numbers, name: str) -> np.ndarray:
@@ -139,28 +161,6 @@ def _classes(numbers: Numbers, name: str) -> np.ndarray:
     if values is not None and not np.isnan(values).any() and not (values % 1).any():
         return values.astype(np.int64)
     return pd.Series(numbers.table.fields[name], dtype="string").fillna("").to_numpy(str)
-
-
-def _describe(signal: Signal, table: RawTable, left: dict[str, str]) -> list[str]:
-    pace = f", one every {signal.step.describe()}" if signal.step else ""
-    numbered = "" if table.named else " (numbered from 0)"
-    noun = "column" if len(signal.columns) == 1 else "columns"
-    notes = [
-        f"Used {noun} {listed(signal.columns, 40)}{numbered}: {counted(len(signal), 'row')}{pace}."
-    ]
-    if left:
-        notes.append(f"Left out {left_out(left)}.")
-    if lost := len(table) - len(signal):
-        first = table.fields.index.delete(signal.rows)[0]
-        notes.append(
-            f"Left out {counted(lost, 'row')} with missing values, first {table.place} {first}."
-        )
-    if len(signal.lengths) > 1:
-        series = f" in {len(signal.series_names):,} series" if signal.series_names else ""
-        notes.append(
-            f"There are {len(signal.lengths):,} sequences{series}; context never crosses a gap."
-        )
-    return notes
 
 
 def _join(paths: list[Path], signals: list[Signal]) -> Signal:
@@ -176,8 +176,10 @@ def _join(paths: list[Path], signals: list[Signal]) -> Signal:
         series.append(len(names) + own)
         names += [f"{path.name}: {name}" for name in signal.series_names] or [path.name]
         notes += [f"{path.name}: {note}" for note in signal.notes]
+    filled = [np.zeros(s.values.shape, bool) if s.filled is None else s.filled for s in signals]
     return replace(
         signals[0],
+        filled=np.concatenate(filled) if any(mask.any() for mask in filled) else None,
         **{field: joined(field) for field in ("values", "lengths", "rows", "time", "labels")},
         series=np.concatenate(series),
         series_names=tuple(names),

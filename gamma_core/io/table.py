@@ -6,9 +6,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from gamma_core.datasets.limits import MAX_ROWS, MAX_VALUES
 from gamma_core.errors import InputError
@@ -26,6 +28,7 @@ class RawTable:
     named: bool = True
     place: str = "row"
     notes: list[str] = field(default_factory=list)
+    missing_words: frozenset[str] = frozenset()
 
     def __len__(self) -> int:
         return len(self.written)
@@ -33,24 +36,29 @@ class RawTable:
     @cached_property
     def fields(self) -> pd.DataFrame:
         """The fields as written, except that every spelling of a missing value is null."""
-        fields = self.written.copy(deep=False)
-        for name in filter(self.is_text, self.names):
-            fields[name] = fields[name].mask(fields[name].isin(MISSING))
-        return fields
+        words = pa.array(MISSING | self.missing_words, pa.large_string())
+        columns = {name: column.array for name, column in self.written.items()}
+        for name, column in columns.items():
+            if column.dtype == TEXT:
+                text = pa.array(column)
+                columns[name] = TEXT.__from_arrow__(pc.if_else(pc.is_in(text, words), None, text))
+        return pd.DataFrame(columns, self.written.index, copy=False)
 
-    def keep(self, rows: Any) -> None:
-        self.written, self.fields = self.written[rows], self.fields[rows]
-
-    @property
+    @cached_property
     def names(self) -> list[str]:
         return list(self.written.columns)
 
+    @cached_property
+    def kinds(self) -> dict[str, str]:
+        """Each column's numpy kind, such as "f" or "M", and "O" for text."""
+        return {str(name): dtype.kind for name, dtype in self.written.dtypes.items()}
+
     def is_text(self, name: str) -> bool:
-        return self.written[name].dtype == TEXT
+        return self.kinds[name] == "O"
 
     def find(self, name: str) -> str:
         """The column that a user means, whatever its letter case or spacing."""
-        if name in self.names:
+        if name in self.kinds:
             return name
         matches = [column for column in self.names if folded(column) == folded(name)]
         if len(matches) != 1:
@@ -100,10 +108,12 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def sample(column: pd.Series, size: int = 500) -> pd.Series:
-    """Non-empty fields from all along a column."""
-    present = column.dropna()
-    return present.iloc[:: max(1, len(present) // size)]
+def sample(column: pd.Series | pa.Array, size: int = 100) -> list[str]:
+    """Non-empty fields from all along a column of text."""
+    present = (pa.array(column.array) if isinstance(column, pd.Series) else column).drop_null()
+    # An uneven stride cannot fall in step with a column that repeats.
+    places = np.unique((np.arange(size) * 0.618034 % 1 * len(present)).astype(int))
+    return (present if len(present) <= size else present.take(places)).to_pylist()
 
 
 def folded(name: str) -> str:

@@ -91,7 +91,9 @@ def test_every_row_keeps_its_place_and_its_own_results(encoded, model_file):
     x, lengths = table[["flow", "level"]].drop(80).to_numpy(), [80, 119]
     table.loc[80, "flow"] = -999
     shuffled = table.sample(frac=1, random_state=0)
-    rows = encoded(shuffled[["level", "when", "flow"]].rename(columns=str.upper), steps=2)
+    rows = encoded(
+        shuffled[["level", "when", "flow"]].rename(columns=str.upper), steps=2, gaps="split"
+    )
     assert rows["WHEN"].tolist() == shuffled["when"].tolist()
 
     rows, model = rows.set_axis(shuffled.index).sort_index(), load_model(model_file)

@@ -47,7 +47,7 @@ def test_a_file_splits_in_time_and_its_replicates_vary_only_the_training_part(tm
 
 def test_parts_keep_their_gaps(tmp_path, noise):
     noise[[100, 700]] = np.nan
-    data = from_values(tmp_path / "x.npy", noise)
+    data = from_values(tmp_path / "x.npy", noise, gaps="split")
     assert [data.part(split).lengths.tolist() for split in SPLITS] == [[100, 498], [101, 99], [200]]
 
 
@@ -87,6 +87,7 @@ def test_the_fingerprint_follows_content_and_not_size_time_or_folder(tmp_path):
 def test_saving_keeps_everything_and_a_newer_format_is_refused(tmp_path, noise, monkeypatch):
     time = pd.date_range("2024", periods=1000, freq="h")
     table = pd.DataFrame({"id": np.arange(1000) // 500, "é": noise, "class": "a"}, time)
+    table.iloc[7, 1] = -9999
     table.to_csv(tmp_path / "x.csv")
     data = build(DatasetSpec(path=tmp_path / "x.csv"))
     data.save(tmp_path / "saved")

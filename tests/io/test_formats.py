@@ -102,7 +102,7 @@ def test_too_many_rows_are_refused(tmp_path, name, monkeypatch):
         ("santafe_laser.npy", "0", 10_093, 1),
         ("monthly-sunspots.csv", "Sunspots", 2820, 1),
         ("mgdata.dat.txt", "1", 1201, 1),
-        ("pollution.csv", "pm2.5 DEWP TEMP PRES Iws Is Ir", 43_824 - 2067, 214),
+        ("pollution.csv", "pm2.5 DEWP TEMP PRES Iws Is Ir", 43_824 - 2067, 71),
     ],
 )
 def test_public_series(public_data, name, columns, rows, sequences):

@@ -5,23 +5,12 @@ import pandas as pd
 import pytest
 
 from gamma_core.datasets import read
-from gamma_core.datasets.building import build
-from gamma_core.datasets.spec import DatasetSpec
 from gamma_core.errors import InputError
 
 N = 240
 X, Y = np.random.default_rng(0).normal(size=(2, N)).round(4)
 HOURS = pd.date_range("2024-02-25", periods=N, freq="h")
 RAMP = np.arange(N)
-
-
-@pytest.fixture
-def read_columns(tmp_path):
-    def read_columns(table, **options):
-        pd.DataFrame(table).to_csv(tmp_path / "x.csv", index=False)
-        return read(tmp_path / "x.csv", **options)
-
-    return read_columns
 
 
 @pytest.mark.parametrize(
@@ -49,27 +38,29 @@ def read_columns(tmp_path):
         ({"t": RAMP / 4}, "0.25 time units"),
     ],
 )
-def test_time_is_not_trained_on_and_even_steps_make_one_sequence(read_columns, time, step):
-    signal = read_columns({**time, "x": X})
+def test_time_is_not_trained_on_and_even_steps_make_one_sequence(read_saved, time, step):
+    signal = read_saved({**time, "x": X})
     assert signal.columns == ("x",)
     assert signal.lengths.tolist() == [N]
     assert signal.step.describe() == step
 
 
 @pytest.mark.parametrize("time", [{"when": HOURS}, {"t": RAMP * 0.1}, {"No": RAMP}])
-def test_one_lost_row_is_a_jump(read_columns, time):
-    assert read_columns(pd.DataFrame({**time, "x": X}).drop(100)).lengths.tolist() == [100, 139]
+def test_only_a_long_jump_ends_a_sequence(read_saved, time):
+    table = pd.DataFrame({**time, "x": X}).drop([50, 51, 52, 100, 101, 102, 103])
+    assert read_saved(table).lengths.tolist() == [97, 136]
+    assert read_saved(table, gaps="split").lengths.tolist() == [50, 47, 136]
 
 
-def test_uneven_times_split_only_at_long_pauses(read_columns):
+def test_uneven_times_split_only_at_long_pauses(read_saved):
     pauses = np.random.default_rng(0).uniform(0.1, 3, N)
     pauses[100] = 60
-    assert read_columns({"time": pauses.cumsum(), "x": X}).lengths.tolist() == [100, 140]
+    assert read_saved({"time": pauses.cumsum(), "x": X}).lengths.tolist() == [100, 140]
 
 
-def test_a_clock_that_is_set_back_starts_a_sequence_and_mingles_nothing(read_columns):
+def test_a_clock_that_is_set_back_starts_a_sequence_and_mingles_nothing(read_saved):
     time = pd.date_range("2024-10-26", periods=N, freq="10min", tz="Europe/Rome").tz_localize(None)
-    signal = read_columns({"time": time, "x": X})
+    signal = read_saved({"time": time, "x": X})
     assert (signal.values[:, 0] == X).all()
     assert signal.lengths.tolist() == [162, 78]
 
@@ -85,16 +76,16 @@ def test_a_clock_that_is_set_back_starts_a_sequence_and_mingles_nothing(read_col
         {"sensor": ["a", "b"] * (N // 2)},
     ],
 )
-def test_interleaved_ids_are_separate_sequences(read_columns, table):
-    signal = read_columns({**table, "x": X})
+def test_interleaved_ids_are_separate_sequences(read_saved, table):
+    signal = read_saved({**table, "x": X})
     assert signal.columns == ("x",)
     assert signal.lengths.tolist() == [N // 2] * 2
     assert (signal.values[:, 0] == np.r_[X[::2], X[1::2]]).all()
 
 
-def test_two_columns_may_make_the_id(read_columns):
+def test_two_columns_may_make_the_id(read_saved):
     table = {"time": HOURS[RAMP // 4], "a": RAMP % 2, "b": RAMP // 2 % 2, "x": X}
-    assert read_columns(table, id=["a", "b"]).series_names == ("0, 0", "1, 0", "0, 1", "1, 1")
+    assert read_saved(table, id=["a", "b"]).series_names == ("0, 0", "1, 0", "0, 1", "1, 1")
 
 
 @pytest.mark.parametrize(
@@ -107,9 +98,9 @@ def test_two_columns_may_make_the_id(read_columns):
         ({"time": abs(Y)}, "neither sorted nor evenly spaced"),
     ],
 )
-def test_a_doubt_about_roles_names_the_columns(read_columns, table, message):
+def test_a_doubt_about_roles_names_the_columns(read_saved, table, message):
     with pytest.raises(InputError, match=message):
-        read_columns({**table, "x": X})
+        read_saved({**table, "x": X})
 
 
 @pytest.mark.parametrize(
@@ -122,8 +113,8 @@ def test_a_doubt_about_roles_names_the_columns(read_columns, table, message):
         {"": Y.argsort()},
     ],
 )
-def test_clocks_and_counters_are_left_out_wherever_they_stand(read_columns, other):
-    signal = read_columns({"x": X, **other})
+def test_clocks_and_counters_are_left_out_wherever_they_stand(read_saved, other):
+    signal = read_saved({"x": X, **other})
     assert (signal.values == X[:, None]).all()
     assert signal.lengths.tolist() == [N]
 
@@ -136,35 +127,35 @@ def test_year_and_month_without_a_header_are_asked_about(tmp_path):
     assert (signal.columns, signal.step.describe()) == (("2",), "1 month")
 
 
-def test_measurements_with_misleading_names_are_kept(read_columns):
+def test_measurements_with_misleading_names_are_kept(read_saved):
     table = {"T": X, "T_min": Y, "response_time": X * Y, "sensor": (9 * X).round(), "min": X + Y}
-    assert read_columns(table).columns == tuple(table)
+    assert read_saved(table).columns == tuple(table)
 
 
-def test_the_notes_say_why_each_column_is_left_out(read_columns):
-    gappy = np.where(RAMP % 9, Y, np.nan)
+def test_the_notes_say_why_each_column_is_left_out(read_saved):
+    gappy = np.where(RAMP % 9 > 4, Y, np.nan)
     table = {"when": HOURS, "x": X, "No": RAMP, "y": gappy, "k": 5, "sky": "blue", "label": X > 2}
-    signal = read_columns(table)
+    signal = read_saved(table)
     assert signal.notes == (
         "Used column x: 240 rows, one every 1 hour.",
         "Left out when (time); No (row number); y (many gaps); k (constant); sky (text);"
         " label (class).",
     )
-    assert read_columns(table, columns=["No", "y", "k"]).columns == ("No", "y", "k")
+    assert read_saved(table, columns=["No", "y", "k"]).columns == ("No", "y", "k")
     with pytest.raises(InputError, match="'blue' in column 'sky', line 2 is not a number"):
-        read_columns(table, columns="sky")
+        read_saved(table, columns="sky")
     with pytest.raises(InputError, match="no column 'z'; the columns are when, x"):
-        read_columns(table, columns="z")
+        read_saved(table, columns="z")
 
 
 @pytest.mark.parametrize("time", [{}, {"when": HOURS}, {"t": RAMP}])
-def test_a_ramp_is_the_signal_only_when_there_is_nothing_else(read_columns, time):
-    assert read_columns({**time, "level": RAMP * 2.5}).columns == ("level",)
-    assert read_columns({**time, "x": X, "level": RAMP * 2.5}).columns == ("x",)
+def test_a_ramp_is_the_signal_only_when_there_is_nothing_else(read_saved, time):
+    assert read_saved({**time, "level": RAMP * 2.5}).columns == ("level",)
+    assert read_saved({**time, "x": X, "level": RAMP * 2.5}).columns == ("x",)
 
 
-def test_a_point_cloud_keeps_its_order_and_its_classes_apart(read_columns):
-    signal = read_columns({"id": RAMP, "x": np.sort(X), "y": Y, "class": RAMP % 3}, temporal=False)
+def test_a_point_cloud_keeps_its_order_and_its_classes_apart(read_saved):
+    signal = read_saved({"id": RAMP, "x": np.sort(X), "y": Y, "class": RAMP % 3}, temporal=False)
     assert signal.columns == ("x", "y")
     assert (signal.labels == RAMP % 3).all()
 
@@ -181,13 +172,3 @@ def test_several_files_are_several_series_with_columns_matched_by_name(tmp_path)
         read(paths)
     with pytest.raises(InputError, match="once"):
         read([paths[0], paths[0]])
-
-
-@pytest.mark.parametrize("code", [9.9e37, -3.4028234663852886e38])
-def test_an_overflow_code_is_not_trained_on(tmp_path, code):
-    path = tmp_path / "x.csv"
-    pd.DataFrame({"volts": np.where(RAMP == 100, code, X)}).to_csv(path, index=False)
-    with pytest.raises(InputError, match="column volts holds") as refusal:
-        build(DatasetSpec(path=path))
-    advised = float(str(refusal.value).partition("--missing ")[2].partition(";")[0])
-    assert build(DatasetSpec(path=path, missing=[advised])).signal.lengths.tolist() == [100, 139]

@@ -56,18 +56,9 @@ SAME = {
 }
 
 
-@pytest.fixture
-def read_text(tmp_path):
-    def read_text(text, **options):
-        (tmp_path / "x.csv").write_bytes(text.encode())
-        return read(tmp_path / "x.csv", **options)
-
-    return read_text
-
-
 @pytest.mark.parametrize("spelling", SAME)
-def test_spelling_changes_nothing(read_text, spelling):
-    signal = read_text(SAME[spelling])
+def test_spelling_changes_nothing(read_saved, spelling):
+    signal = read_saved(SAME[spelling])
     assert signal.columns == ("temp", "load")
     assert (signal.values == TABLE.to_numpy()).all()
     assert (signal.time == TIME.to_numpy()).all()
@@ -75,42 +66,42 @@ def test_spelling_changes_nothing(read_text, spelling):
     assert signal.span(36) == "36 rows (1.5 days)"
 
 
-def test_without_a_header_the_first_row_is_data(read_text):
-    signal = read_text(BODY)
+def test_without_a_header_the_first_row_is_data(read_saved):
+    signal = read_saved(BODY)
     assert signal.columns == ("1", "2")
     assert (signal.values == TABLE.to_numpy()).all()
 
 
-def test_the_numbers_that_pandas_writes_as_a_header_are_not_data(read_text):
-    signal = read_text(pd.DataFrame(TABLE.to_numpy()).to_csv(index=False))
+def test_the_numbers_that_pandas_writes_as_a_header_are_not_data(read_saved):
+    signal = read_saved(pd.DataFrame(TABLE.to_numpy()).to_csv(index=False))
     assert (signal.values == TABLE.to_numpy()).all()
 
 
-def test_columns_are_matched_in_any_case_and_come_in_the_order_given(read_text):
-    assert (read_text(CLEAN, columns=["LOAD ", "Temp"]).values == TABLE.to_numpy()[:, ::-1]).all()
+def test_columns_are_matched_in_any_case_and_come_in_the_order_given(read_saved):
+    assert (read_saved(CLEAN, columns=["LOAD ", "Temp"]).values == TABLE.to_numpy()[:, ::-1]).all()
 
 
-def test_one_column_with_decimal_commas_is_one_column(read_text):
+def test_one_column_with_decimal_commas_is_one_column(read_saved):
     text = TABLE["temp"].to_csv(index=False, sep=";", decimal=",")
-    assert (read_text(text).values[:, 0] == TABLE["temp"]).all()
+    assert (read_saved(text).values[:, 0] == TABLE["temp"]).all()
 
 
 @pytest.mark.parametrize("gap", ["NaN", "inf", "-inf", '""', "n/a", "#DIV/0!", "offline", "-999"])
-def test_a_gap_ends_one_sequence_and_starts_the_next(read_text, gap):
-    signal = read_text(f"x\n0\n1\n{gap}\n3\n", missing=-999)
+def test_a_gap_ends_one_sequence_and_starts_the_next(read_saved, gap):
+    signal = read_saved(f"x\n0\n1\n{gap}\n3\n", missing=-999, gaps="split")
     assert signal.values.ravel().tolist() == [0, 1, 3]
     assert signal.lengths.tolist() == [2, 1]
     assert "Left out 1 row with missing values, first line 4." in signal.notes
 
 
-def test_a_short_row_of_spaced_values_shifts_nothing(read_text):
-    signal = read_text("Lead I  Lead II\n5 1\n3 2\n9\n4 6\n1 3\n", columns="Lead I")
+def test_a_short_row_of_spaced_values_shifts_nothing(read_saved):
+    signal = read_saved("Lead I  Lead II\n5 1\n3 2\n9\n4 6\n1 3\n", columns="Lead I", gaps="split")
     assert signal.values.ravel().tolist() == [5, 3, 4, 1]
     assert signal.lengths.tolist() == [2, 2]
 
 
-def test_a_blank_line_in_a_single_column_is_skipped_aloud(read_text):
-    signal = read_text("x\n0\n1\n\n3\n\n")
+def test_a_blank_line_in_a_single_column_is_skipped_aloud(read_saved):
+    signal = read_saved("x\n0\n1\n\n3\n\n")
     assert signal.lengths.tolist() == [3]
     assert any(note.startswith("Skipped 1 blank line, first line 4") for note in signal.notes)
 
@@ -124,10 +115,10 @@ def test_a_blank_line_in_a_single_column_is_skipped_aloud(read_text):
         ("d,x\n01/02/2024,5\n02/01/2024,7\n", "--dayfirst", {"dayfirst": True}, 7),
     ],
 )
-def test_a_doubt_is_named_and_an_option_settles_it(read_text, text, message, option, first):
+def test_a_doubt_is_named_and_an_option_settles_it(read_saved, text, message, option, first):
     with pytest.raises(InputError, match=message):
-        read_text(text)
-    assert read_text(text, **option).values[0, 0] == first
+        read_saved(text)
+    assert read_saved(text, **option).values[0, 0] == first
 
 
 @pytest.mark.parametrize(
@@ -145,9 +136,9 @@ def test_a_doubt_is_named_and_an_option_settles_it(read_text, text, message, opt
     ],
     ids=range(9),
 )
-def test_what_cannot_be_read_is_refused_in_one_line(read_text, text, message):
+def test_what_cannot_be_read_is_refused_in_one_line(read_saved, text, message):
     with pytest.raises(InputError, match=message) as refusal:
-        read_text(text)
+        read_saved(text)
     assert "x.csv" in str(refusal.value)
     assert "\n" not in str(refusal.value)
 

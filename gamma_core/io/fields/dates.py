@@ -1,5 +1,6 @@
 """Columns as dates and times of day."""
 
+import re
 import warnings
 from typing import Any
 
@@ -7,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from gamma_core.io.fields.numbers import Numbers
 from gamma_core.io.fields.spellings import CLOCK, DATE, DAY_MONTH_YEAR
 from gamma_core.io.table import RawTable, sample, words
 
@@ -25,13 +27,14 @@ def holds_clock(table: RawTable, name: str) -> bool:
     return table.fields[name].dtype.kind == "m" or dotted or _mostly(table, name, CLOCK)
 
 
-def parse_dates(table: RawTable, name: str, dayfirst: bool | None) -> Dates:
+def parse_dates(numbers: Numbers, name: str) -> Dates:
     """Times with an offset become UTC. What is no date becomes NaT."""
+    table = numbers.table
     text = table.fields[name]
     if not table.is_text(name):
         return _naive(pd.to_datetime(text, utc=True))
     if _mostly(table, name, DAY_MONTH_YEAR + ".*"):
-        text = _year_first(table, name, dayfirst)
+        text = _year_first(numbers, name)
     text = text.where(text.str.fullmatch(DATE).fillna(False))
     text = text.str.replace(r"(:\d\d),(\d)", r"\1.\2", regex=True)
     if _mostly(table, name, r".*\d [A-Z]{3,4}"):  # zones' abbreviations are ambiguous
@@ -86,8 +89,11 @@ def as_duration(seconds: Floats) -> NDArray[np.timedelta64]:
     return np.round(seconds * 1e6).astype("m8[us]")
 
 
-def _year_first(table: RawTable, name: str, dayfirst: bool | None) -> pd.Series:
+def _year_first(numbers: Numbers, name: str) -> pd.Series:
     """Rewrite 31/01/24 as 2024-01-31, in the one order that fits every row."""
+    table, dayfirst = numbers.table, numbers.options.dayfirst
+    if dayfirst is None and "date_order" in numbers.known:
+        dayfirst = numbers.known["date_order"] == "dmy"
     text = table.fields[name]
     days = text.str.replace(r"[ ,T_].*", "", regex=True).reset_index(drop=True).drop_duplicates()
     fields = days.str.extract(DAY_MONTH_YEAR).dropna()
@@ -105,6 +111,7 @@ def _year_first(table: RawTable, name: str, dayfirst: bool | None) -> pd.Series:
     if (month := second if dayfirst else first).max() > 12:
         order = "day" if dayfirst else "month"
         raise table.error(f"{table.quote(name, month.idxmax())} is no date with the {order} first")
+    numbers.settled["date_order"] = "dmy" if dayfirst else "mdy"
     text = text.str.replace(DAY_MONTH_YEAR, r"\3-\2-\1" if dayfirst else r"\3-\1-\2", regex=True)
     text = text.str.replace(r"^([0-5]\d-)", r"20\1", regex=True)
     return text.str.replace(r"^(\d\d-)", r"19\1", regex=True)
@@ -114,7 +121,9 @@ def _mostly(table: RawTable, name: str, pattern: str, share: float = 0.8) -> boo
     if not table.is_text(name):
         return False
     fields = sample(table.fields[name])
-    return len(fields) > 0 and fields.str.fullmatch(f"(?:{pattern})").mean() >= share
+    return sum(bool(re.fullmatch(pattern, field)) for field in fields) >= max(
+        1, share * len(fields)
+    )
 
 
 def _naive(dates: Any) -> Dates:

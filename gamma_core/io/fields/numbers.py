@@ -1,125 +1,111 @@
 """Columns as numbers, whichever way they are spelled."""
 
+from collections import Counter
 from contextlib import suppress
-from functools import cached_property
+from functools import cache
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from gamma_core.io.fields.spellings import NUMBER
+from gamma_core.datasets.signal import Conventions
+from gamma_core.io.fields.spellings import NUMBER, decimal_marks, plain
 from gamma_core.io.options import ReadOptions
 from gamma_core.io.table import RawTable, counted, sample
 
 Floats = NDArray[np.float64]
-_OTHER = {".": ",", ",": "."}
 
 
 class Numbers(dict[str, Floats | None]):
     """Each column as floats with NaN for gaps, or None for text.
 
-    A column is converted when first asked for, so a doubt about an unused one stops nobody.
+    A column is converted when first asked for, so a doubt about an unused one stops nobody. What
+    is `known` from an earlier file settles doubts, and what this one shows is kept in `settled`.
     """
 
-    def __init__(self, table: RawTable, options: ReadOptions) -> None:
-        self.table, self.options = table, options
+    def __init__(self, table: RawTable, options: ReadOptions, known: Conventions) -> None:
+        self.table, self.options, self.known = table, options, known
+        self.settled = Conventions()
         self.remarks: dict[str, str] = {}
+        self.is_numeric, self._marked = cache(self._is_numeric), cache(self._marked_fields)
 
     def __missing__(self, name: str) -> Floats | None:
-        column = self.table.fields[name]
-        values = None
+        column, values = self.table.fields[name], None
         if self.is_numeric(name):
             text = self.table.is_text(name)
             values = self._parse(name) if text else column.to_numpy(np.float64, na_value=np.nan)
-            codes = np.array(self.options.missing, "f4" if column.dtype == "f4" else "f8")
+            given = [code for code in self.options.missing if isinstance(code, float)]
+            codes = np.array(given, "f4" if column.dtype == "f4" else "f8")
             values = np.where(np.isfinite(values) & ~np.isin(values, codes), values, np.nan)
         self[name] = values
         return values
 
-    def is_numeric(self, name: str) -> bool:
-        column = self.table.fields[name]
+    def _is_numeric(self, name: str) -> bool:
         if not self.table.is_text(name):
-            return column.dtype.kind in "iuf"
-        fits = _fits(_plain(sample(column)))
-        return 2 * (fits["."] | fits[","]).sum() >= len(fits["."])
+            return self.table.kinds[name] in "iuf"
+        fields = sample(self.table.fields[name])
+        if all(map(decimal_marks, fields[:8])) and all(map(decimal_marks, fields[-8:])):
+            return True
+        words = [field for field in fields if not decimal_marks(field)]
+        # However often it stands there, one word among various numbers marks the missing ones.
+        return 2 * len(words) <= len(fields) or (len(set(words)) == 1 and len(set(fields)) > 3)
 
     def _parse(self, name: str) -> Floats:
-        column, mark = self.table.fields[name], self._decimal_mark(name)
-        if mark == ".":
-            with suppress(pa.ArrowInvalid):
-                return _cast(column)
-        text = _plain(column)
-        fits = _fits(text)
-        unread = np.flatnonzero(column.notna().to_numpy() & ~fits[mark])
-        if len(mixed := unread[fits[_OTHER[mark]][unread]]):
-            field = self.table.quote(name, mixed[0])
-            raise self.table.error(f"{field} does not have the decimal mark {mark!r} of the others")
-        if len(unread):
-            self.remarks[name] = (
-                f"Took {counted(len(unread), 'non-numeric field')} as missing,"
-                f" first {self.table.quote(name, unread[0])}."
-            )
-        digits = text.where(fits[mark]).str.replace(f"[{_OTHER[mark]} '’]", "", regex=True)
-        return _cast(digits.str.replace(",", "."))
+        text, mark = pa.array(self.table.fields[name].array), self._decimal_mark(name)
+        other = ",."[mark == ","]
+        with suppress(pa.ArrowInvalid):
+            if mark == ".":
+                return _cast(text)
+            return _cast(pc.replace_substring(pc.replace_substring(text, ".", "?"), ",", "."))
+        odd = text.filter(pc.invert(pc.match_substring_regex(text, f"^(?:{NUMBER[mark]})$")))
+        mended = {
+            f: plain(f) if mark in decimal_marks(f) else None for f in odd.unique().to_pylist()
+        }
+        if unread := [field for field in mended if mended[field] is None]:
+            mixed = [field for field in unread if decimal_marks(field)]
+            first = self.table.quote(name, pc.index(text, (mixed or unread)[0]).as_py())
+            if mixed:
+                raise self.table.error(f"{first} lacks the decimal mark {mark!r} of the others")
+            count = pc.sum(pc.is_in(odd, pa.array(unread, text.type))).as_py()
+            self.remarks[name] = f"Took {counted(count, 'word')} as missing, first {first}."
+        place = pc.index_in(text, pa.array(mended, text.type))
+        text = pc.if_else(place.is_null(), text, pa.array(mended.values(), text.type).take(place))
+        digits = pc.replace_substring_regex(text, f"[{other} '’]", "")
+        return _cast(pc.replace_substring(digits, ",", "."))
 
     def _decimal_mark(self, name: str) -> str:
-        """The option, or what this column proves, or else what the other columns prove."""
-        marked = self._marked(name)
-        if self.options.decimal or marked.empty:
+        """The option, or else what this column, the other columns or an earlier file prove."""
+        if self.options.decimal or not (marked := self._marked(name)):
             return self.options.decimal or "."
-        if mark := _proven_mark(marked):
-            return mark
-        if len(self._proven_marks) == 1:
-            return next(iter(self._proven_marks))
+        mark = _proven_mark(marked) or self._shared_mark() or self.known.get("decimal")
         # Only values such as 1.234 are left. They are thousands only beside the likes of 987.
         column = self.table.fields[name]
-        hundreds = column.str.fullmatch(r"[+-]?\d{3}").any()
-        if marked.str.contains(",").any() or hundreds:
-            field = self.table.quote(name, column.index.get_loc(marked.index[0]))
+        if not mark and ("," in "".join(marked) or column.str.fullmatch(r"[+-]?\d{3}").any()):
+            field = self.table.quote(name, column.eq(marked[0]).fillna(False).argmax())
             raise self.table.error(
                 f"{field} may have a decimal mark or a thousands mark:"
                 " pass --decimal . or --decimal , to name the decimal mark"
             )
-        return "."
+        self.settled["decimal"] = mark or "."
+        return mark or "."
 
-    def _marked(self, name: str) -> pd.Series:
+    def _marked_fields(self, name: str) -> list[str]:
         """Some of the column's numbers that have a point or a comma."""
-        column = self.table.fields[name]
-        if not self.table.is_text(name):
-            return column.iloc[:0]
-        marked = column.str.contains(".", regex=False) | column.str.contains(",", regex=False)
-        text = _plain(sample(column[marked.fillna(False)]))
-        fits = _fits(text)
-        return text[fits["."] | fits[","]]
+        text = pa.array(self.table.fields[name].array)
+        marked = pc.or_(pc.match_substring(text, "."), pc.match_substring(text, ","))
+        return list(filter(decimal_marks, sample(text.filter(marked), 30)))
 
-    @cached_property
-    def _proven_marks(self) -> set[str]:
-        texts = filter(self.table.is_text, filter(self.is_numeric, self.table.names))
-        return {mark for name in texts if (mark := _proven_mark(self._marked(name)))}
+    def _shared_mark(self) -> str | None:
+        texts = filter(self.is_numeric, filter(self.table.is_text, self.table.names[:50]))
+        marks = {_proven_mark(self._marked(name)) for name in texts} - {None}
+        return marks.pop() if len(marks) == 1 else None
 
 
-def _proven_mark(text: pd.Series) -> str | None:
-    fits = _fits(text)
-    votes = {mark: (fits[mark] & ~fits[other]).sum() for mark, other in _OTHER.items()}
-    return max(votes, key=votes.__getitem__) if any(votes.values()) else None
+def _proven_mark(fields: list[str]) -> str | None:
+    votes = Counter(marks for marks in map(decimal_marks, fields) if len(marks) == 1)
+    return max(votes, key=votes.__getitem__, default=None)
 
 
-def _fits(text: pd.Series) -> dict[str, NDArray[np.bool_]]:
-    return {
-        mark: text.str.fullmatch(pattern).to_numpy(bool, na_value=False)
-        for mark, pattern in NUMBER.items()
-    }
-
-
-def _plain(text: pd.Series) -> pd.Series:
-    """Without currency or per cent signs, and with every minus an ordinary one in front."""
-    if text.str.fullmatch(r"-?[\d.,]+").all():
-        return text
-    text = text.str.normalize("NFKC").str.replace("[−–]", "-", regex=True)
-    text = text.str.replace(r" *[$€£¥%] *", "", regex=True)
-    return text.str.replace(r"^(?:\((.+)\)|(.+)-)$", r"-\1\2", regex=True)
-
-
-def _cast(text: pd.Series) -> Floats:
-    return pa.array(text).cast(pa.float64()).to_numpy(zero_copy_only=False)
+def _cast(text: pa.Array) -> Floats:
+    return text.cast(pa.float64()).to_numpy(zero_copy_only=False)

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 
 MISSING = frozenset(
     spelling
@@ -34,11 +35,24 @@ _DAYS = (
 )
 DATE = rf"(?i:(?:{'|'.join(_DAYS)})(?:,?[ t_]+\d[\d:.,]*[-+\w: ]*)?|\d{{8}}t\d{{4,6}}z?)"
 
-_VALUE = re.compile("|".join([*NUMBER.values(), DATE, CLOCK]))
-_ORNAMENTS = str.maketrans("−–", "--", "()$€£¥%")
+_NUMBERS = {mark: re.compile(pattern) for mark, pattern in NUMBER.items()}
+_TIME = re.compile(f"{DATE}|{CLOCK}")
+_ORNAMENTS = str.maketrans("−–", "--", "$€£¥%")
+_LATE_MINUS = re.compile(r"^(?:\((.+)\)|(.+)-)$")
+
+
+def plain(field: str) -> str:
+    """Without currency or per cent signs, and with every minus an ordinary one in front."""
+    field = unicodedata.normalize("NFKC", field).translate(_ORNAMENTS).strip()
+    return _LATE_MINUS.sub(r"-\1\2", field).replace("- ", "-")
+
+
+@lru_cache(100_000)
+def decimal_marks(field: str) -> str:
+    """The decimal marks with which a field is a number: ".", ",", both or neither."""
+    return "".join(mark for mark, number in _NUMBERS.items() if number.fullmatch(plain(field)))
 
 
 def is_value(field: str) -> bool:
     """Whether a field holds a number, date or time of day, as opposed to a word or nothing."""
-    plain = unicodedata.normalize("NFKC", field).translate(_ORNAMENTS)
-    return _VALUE.fullmatch(plain.strip().rstrip("-")) is not None
+    return bool(decimal_marks(field) or _TIME.fullmatch(unicodedata.normalize("NFKC", field)))

@@ -44,6 +44,7 @@ def read_table(path: Path, options: ReadOptions) -> RawTable:
         raise InputError(f"{path} cannot be read as {suffix or 'text'}: {cause}") from error
     if table.written.empty:
         raise InputError(f"{path} has no rows of numbers")
+    table.missing_words = frozenset(code for code in options.missing if isinstance(code, str))
     return table
 
 

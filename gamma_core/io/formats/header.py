@@ -81,7 +81,7 @@ def find_header(path: Path, head: list[Row], header: bool | None) -> tuple[Row |
 
 
 def to_table(path: Path, fields: pd.DataFrame, header: Row | None, place: str) -> RawTable:
-    """Name the columns of the TEXT `fields` below the header, and drop the rows that are no data."""
+    """Name the columns of the TEXT `fields` below the header, and drop rows that are no data."""
     names = [*(header or []), *[""] * fields.shape[1]][: fields.shape[1]]
     fields = fields.apply(lambda column: column.str.strip(PADDING)) if len(fields) else fields
     wanted = [bool(name) or bool((fields[c] != "").any()) for c, name in enumerate(names)]

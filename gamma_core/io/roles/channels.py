@@ -5,10 +5,13 @@ import pandas as pd
 
 from gamma_core.datasets.limits import MAX_CHANNELS
 from gamma_core.datasets.signal import run_lengths
+from gamma_core.io.fields.codes import missing_codes
 from gamma_core.io.fields.numbers import Floats, Numbers
+from gamma_core.io.gaps import SHORT_GAP
+from gamma_core.io.notes import left_out
 from gamma_core.io.roles.clock import is_counter_name, is_time_column, rises
-from gamma_core.io.roles.sequences import Ints, is_id_name
-from gamma_core.io.table import listed, words
+from gamma_core.io.roles.series import Ints, is_id_name
+from gamma_core.io.table import words
 
 _LABEL_NAMES = {"class", "classes", "label", "labels", "cluster", "species", "anomaly", "isanomaly"}
 _USEFUL_RUN = 50  # rows without a gap: enough to look both back and ahead
@@ -32,19 +35,27 @@ def find_label(numbers: Numbers, free: list[str]) -> str | None:
 
 
 def choose_channels(
-    numbers: Numbers, free: list[str], order: Ints, left: dict[str, str]
-) -> list[str]:
-    """The columns to learn from. Adds the others in `free` to `left`, each with its reason."""
+    numbers: Numbers, free: list[str], order: Ints, series: Ints, left: dict[str, str]
+) -> tuple[list[str], dict[str, list[float]]]:
+    """The columns to learn from, and their missing codes, which become NaN in `numbers`.
+
+    Adds the other columns in `free` to `left`, each with its reason.
+    """
     table, options = numbers.table, numbers.options
     if options.columns:
         chosen = list(dict.fromkeys(table.find(name) for name in options.columns))
         for name in chosen:
-            if numbers[name] is None:
+            if numbers[name] is None and numbers.known and table.fields[name].nunique() == 1:
+                numbers[name] = np.full(len(table), np.nan)  # such as "offline" all day
+            elif numbers[name] is None:
                 first = int(table.fields[name].notna().to_numpy().argmax())
                 raise table.error(f"{table.quote(name, first)} is not a number")
         left |= dict.fromkeys(free, "not chosen")
+        codes = {name: _drop_codes(numbers, name) for name in chosen}
     else:
-        reasons = {name: _objection(numbers, name, order) for name in free}
+        timed = {name for name in free if is_time_column(numbers, name)}
+        codes = {name: _drop_codes(numbers, name) for name in free if name not in timed}
+        reasons = {n: "time" if n in timed else _objection(numbers, n, order, series) for n in free}
         chosen = [name for name in free if not reasons[name]]
         # With nothing else to learn from, a ramp must be the signal.
         chosen = chosen or [name for name in free if reasons[name] == _RAMP][-1:]
@@ -59,17 +70,20 @@ def choose_channels(
         raise table.error(
             f"{len(chosen)} columns of numbers: choose up to {MAX_CHANNELS} with --columns"
         )
-    return chosen
+    return chosen, {name: codes[name] for name in chosen if codes[name]}
 
 
-def left_out(left: dict[str, str]) -> str:
-    reasons = dict.fromkeys(left.values())
-    return "; ".join(f"{listed(n for n in left if left[n] == why)} ({why})" for why in reasons)
+def _drop_codes(numbers: Numbers, name: str) -> list[float]:
+    if (values := numbers[name]) is None or "none" in numbers.options.missing:
+        return []
+    # In a file for a fitted model, a value that is stuck far out is for the model to judge.
+    codes = missing_codes(values, usual_only="missing" in numbers.known)
+    codes += [c for c in numbers.known.get("missing", {}).get(name, []) if c in values]
+    values[np.isin(values, codes)] = np.nan
+    return sorted(set(codes))
 
 
-def _objection(numbers: Numbers, name: str, order: Ints) -> str:
-    if is_time_column(numbers, name):
-        return "time"
+def _objection(numbers: Numbers, name: str, order: Ints, series: Ints) -> str:
     if (values := numbers[name]) is None:
         return "text"
     present = values[~np.isnan(values)]
@@ -77,6 +91,8 @@ def _objection(numbers: Numbers, name: str, order: Ints) -> str:
         return "empty"
     if not np.ptp(present):
         return "constant"
+    if series.any() and not (np.diff(values[order]) != 0)[np.diff(series[order]) == 0].any():
+        return "constant in each series"
     whole = not (present % 1).any()
     if whole and is_id_name(name) and "id" in words(name):
         return "id"
@@ -108,5 +124,5 @@ def _usable_rows(values: Floats | None, order: Ints, temporal: bool) -> float:
     """Rows with a value, counting for less in a stretch so short that it gives little context."""
     assert values is not None
     present = np.flatnonzero(~np.isnan(values[order]))
-    runs = run_lengths(np.diff(present) > 1)
+    runs = run_lengths(np.diff(present) > 1 + SHORT_GAP)
     return float(runs @ np.minimum(1, runs / _USEFUL_RUN)) if temporal else len(present)

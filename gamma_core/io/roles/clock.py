@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from gamma_core.datasets.step import Step
 from gamma_core.io.fields.dates import (
     as_duration,
     dates_from_numbers,
@@ -65,17 +66,18 @@ _COUNTER_WORDS = {"no", "nr", "num", "number", "n", "i", "idx", "index", "row", 
 
 
 class Clock(NamedTuple):
-    """Dates, or numbers of which each is `size` units."""
+    """Dates, or numbers that count in `unit`."""
 
     columns: list[str]
     values: NDArray[Any]
-    size: float = 1.0
-    unit: str = "time unit"
+    unit: Step = Step(1, "second")
 
 
 def find_time(numbers: Numbers, free: list[str]) -> Clock | None:
     """The time of each row, from the `time` option or else from the columns in `free`."""
     table, given = numbers.table, numbers.options.time
+    if given is None and (known := numbers.known.get("time")) and set(known) <= set(free):
+        given = known
     if given is not None:
         free = [table.find(name) for name in given]
     time = _calendar_time(numbers, free) or _numeric_time(numbers, free, forced=bool(given))
@@ -137,7 +139,7 @@ def _calendar_time(numbers: Numbers, free: list[str]) -> Clock | None:
     steps = pd.Series(seconds).ffill().diff().to_numpy()
     if np.nanmax(seconds) <= 86400 and abs(np.nanmedian(steps)) > 0 and np.mean(steps < 0) < 0.2:
         seconds = seconds + 86400 * np.cumsum(steps < -43200)  # past midnight
-    return Clock(columns, seconds, unit="second")
+    return Clock(columns, seconds)
 
 
 def _date_column(numbers: Numbers, free: list[str], has_clock: bool) -> Clock | None:
@@ -145,12 +147,14 @@ def _date_column(numbers: Numbers, free: list[str], has_clock: bool) -> Clock | 
     for name in free:
         dates = None
         if holds_dates(table, name):
-            dates = parse_dates(table, name, numbers.options.dayfirst)
+            dates = parse_dates(numbers, name)
         elif numbers.options.time or is_time_column(numbers, name):
             values = numbers[name]
             if values is not None and not np.isnan(values).all():
                 dates = dates_from_numbers(name, values)
-        if dates is not None and len(pd.unique(dates)) > (not has_clock and len(table) > 1):
+        if dates is not None and len(pd.unique(dates)) > (
+            not has_clock and len(free) > 1 and len(table) > 1
+        ):
             found.append(Clock([name], dates))
     # Of several, such as a day and a moment or a start and an end, take the finest that is sorted.
     in_order = [time for time in found if rises(time.values.astype(float), share=0.95)]
@@ -195,17 +199,17 @@ def _numeric_time(numbers: Numbers, free: list[str], forced: bool) -> Clock | No
         values = numbers[name]
         if values is None or not len(present := values[~np.isnan(values)]) or not np.ptp(present):
             continue
-        unit: Any = next((_UNITS[word] for word in words(name) if word in _UNITS), ())
+        unit = Step(*next((_UNITS[w] for w in words(name) if w in _UNITS), (1, "time unit")))
         part = _PARTS.get("".join(words(name)))
         cyclic = part and (present.max() <= 60 or part == "doy") and not rises(values)
         if forced or (is_time_column(numbers, name) and not cyclic):
-            return Clock([name], values, *unit)
+            return Clock([name], values, unit)
         if is_counter_name(name) and rises(values, 0.95) and not (present % 1).any():
             if "id" not in words(name) or len(np.unique(present)) == len(present):
-                return Clock([name], values, unit="row")
+                return Clock([name], values, Step(1, "row"))
         elif len(present) > 5 and rises(values) and _is_clock(numbers, name, present):
             dates = dates_from_numbers(name, values)
-            return Clock([name], values if dates is None else dates, *unit)
+            return Clock([name], values, unit) if dates is None else Clock([name], dates)
     return None
 
 

@@ -1,0 +1,67 @@
+"""Tomorrow's file is read as the training file was."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from gamma_core.datasets import read
+from gamma_core.errors import InputError
+from gamma_core.io.matching import read_like
+
+HOURS = pd.date_range("2024-01-11", periods=100, freq="h")
+X = np.random.default_rng(0).normal(1300, 90, 100).round(1)
+PLAIN = pd.DataFrame({"time": HOURS, "x": X})
+
+
+@pytest.fixture
+def after(saved):
+    def after(training, new, typed=None, **options):
+        first = read(saved(training, "old.csv"), **typed or {})
+        conventions = json.loads(json.dumps(first.conventions))
+        return read_like(saved(new), first.columns, conventions, first.step, **options).signal
+
+    return after
+
+
+def test_the_decimal_mark_is_kept_unless_the_file_proves_another(after):
+    german = PLAIN.to_csv(sep=";", decimal=",", index=False)
+    assert after(german, "time;x\n2024-02-01 00:00;1.318\n").values.item() == 1318
+    assert after(german, "time;x\n2024-02-01 00:00;1.31\n").values.item() == 1.31
+
+
+@pytest.mark.parametrize(("spelling", "day"), [("%d/%m", "2024-02-01"), ("%m/%d", "2024-01-02")])
+def test_the_order_in_dates_is_kept(after, spelling, day):
+    training = PLAIN.to_csv(index=False, date_format=spelling + "/%Y %H:%M")
+    assert after(training, "time,x\n01/02/2024 00:00,5\n").time == np.datetime64(day)
+
+
+@pytest.mark.parametrize("rows", [2, 4])
+def test_the_id_is_kept(after, rows):
+    rooms = pd.DataFrame({"time": HOURS[:50].repeat(2), "x": X, "room": ["A", "B"] * 50})
+    assert after(rooms, rooms[:rows]).series_names == ("A", "B")
+    assert after(PLAIN, rooms[:4]).series_names == ("A", "B")
+
+
+def test_the_step_is_kept_where_the_file_bears_it_out(after):
+    signal = after(PLAIN, PLAIN.iloc[[0, 1, 3, 6]])
+    assert (signal.step.describe(), signal.lengths.tolist()) == ("1 hour", [4])
+    with pytest.raises(InputError, match="every 2 hours, but the model's data has one every 1 h"):
+        after(PLAIN, PLAIN[::2])
+
+
+def test_codes_are_kept_whether_found_or_typed(after):
+    training = PLAIN.assign(x=np.r_[[-4321] * 5, X[5:]])
+    new = PLAIN[:4].assign(x=[1, -4321, 7, 2])
+    signal = after(training, new, {"missing": 7}, gaps="skip")
+    assert signal.values.ravel().tolist() == [1, 2]
+
+
+@pytest.mark.parametrize("dead", [np.nan, "offline", -9999])
+def test_missing_values_can_stay(after, dead):
+    x = np.where(np.arange(100) % 2, X, np.nan)
+    x[51] = 1e6
+    signal = after(PLAIN.assign(y=X[::-1]), PLAIN.assign(x=x, y=dead), keep_missing=True)
+    np.testing.assert_array_equal(signal.values, np.c_[x, np.full(100, np.nan)])
+    assert (signal.step.describe(), signal.lengths.tolist()) == ("1 hour", [100])
