@@ -29,6 +29,7 @@ ESTIMATORS = (
     "NeuralGas",
     "GrowingNeuralGas",
     "GrowingCellStructures",
+    "RegimeFinder",
 )
 _PARTS: dict[str, type] = {}
 _SPARSE_ARRAYS = ("data", "indices", "indptr")

@@ -1,0 +1,1 @@
+"""Loops over the sequence of winners: where it changes, and which regime it is in."""

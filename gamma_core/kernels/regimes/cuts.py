@@ -1,0 +1,100 @@
+"""The best place to cut a stretch in two, judged by the steps that share a unit."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gamma_core.kernels.jit import kernel
+
+Floats = NDArray[np.float64]
+
+_BALANCING_ROUNDS = 4
+_TINY = 1e-9
+
+
+@kernel
+def link_blocks(winners: NDArray[np.int32], n_units: int, gap: int, links: Floats) -> None:
+    """Add to `links` the pairs of steps that share a unit, for blocks over `gap` blocks apart.
+
+    `winners` is (step, net). A pair weighs one over its unit's hits.
+    """
+    latest, hits = np.empty(n_units, np.int64), np.zeros(n_units)
+    latest[:] = -1
+    # A unit's visits, one to a block, are chained from the latest to the earliest.
+    block, earlier = np.empty(winners.size, np.int64), np.empty(winners.size, np.int64)
+    count, visits = np.zeros(winners.size), 0
+    for step in range(len(winners)):
+        now = step * len(links) // len(winners)
+        for net in range(winners.shape[1]):
+            unit = winners[step, net]
+            if latest[unit] < 0 or block[latest[unit]] != now:
+                block[visits], earlier[visits] = now, latest[unit]
+                latest[unit] = visits
+                visits += 1
+            count[latest[unit]] += 1
+            hits[unit] += 1
+    for unit in range(n_units):
+        a = latest[unit]
+        while a >= 0:
+            b, weight = earlier[a], count[a] / hits[unit]
+            while b >= 0:
+                if block[a] - block[b] > gap:
+                    links[block[a], block[b]] += weight * count[b]
+                b = earlier[b]
+            a = earlier[a]
+
+
+@kernel
+def weakest_cut(links: Floats, gap: int, margin: int) -> int:
+    """The first block after the normalised cut, at least `margin` blocks from either end.
+
+    `links` is a lower triangle. What chance would put across a cut is subtracted, since the
+    excluded band leaves some blocks with fewer partners than others.
+    """
+    size = len(links)
+    degree, pull, total = np.zeros(size), np.zeros(size), _TINY
+    for i in range(size):
+        pull[i] = 1
+        for j in range(i - gap):
+            degree[i] += links[i, j]
+            degree[j] += links[i, j]
+            total += 2 * links[i, j]
+    for _ in range(_BALANCING_ROUNDS):  # until pull[i] * pull[j] gives each block its degree
+        partners = np.zeros(size)
+        for i in range(size):
+            for j in range(i - gap):
+                partners[i] += pull[j]
+                partners[j] += pull[i]
+        for i in range(size):
+            pull[i] = np.sqrt(pull[i] * degree[i] / (partners[i] + _TINY))
+    best, least, across, before = size // 2, np.inf, 0.0, 0.0
+    for i in range(size - margin):
+        for j in range(i + gap + 1, size):
+            across += links[j, i] - pull[i] * pull[j]
+        for j in range(i - gap):
+            across -= links[i, j] - pull[i] * pull[j]
+        before += degree[i]
+        cost = across / (before * (total - before) + _TINY)
+        if i + 1 >= margin and cost < least:
+            best, least = i + 1, cost
+    return best
+
+
+@kernel
+def crossing_ratio(links: Floats, cut: int) -> float:
+    """How often blocks link across `cut`, over how often blocks as far apart link on one side.
+
+    Lags are pooled as strata, after Mantel and Haenszel. A steady drift or a cycle makes links
+    depend on the lag alone, and so has a ratio of 1.
+    """
+    observed, expected = _TINY, _TINY
+    for lag in range(1, len(links)):
+        across, within, crossing, pairs = 0.0, 0.0, 0, len(links) - lag
+        for i in range(pairs):
+            if i < cut <= i + lag:
+                across += links[i + lag, i]
+                crossing += 1
+            else:
+                within += links[i + lag, i]
+        observed += across * (pairs - crossing) / pairs
+        expected += within * crossing / pairs
+    return observed / expected

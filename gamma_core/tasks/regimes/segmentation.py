@@ -1,0 +1,107 @@
+"""Cutting the sequence of states into segments, and grouping the segments into regimes."""
+
+import math
+from functools import cache
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from gamma_core.grouping import agglomerate, by_appearance
+from gamma_core.inputs import Floats, Integers
+from gamma_core.kernels.regimes.cuts import crossing_ratio, link_blocks, weakest_cut
+from gamma_core.tasks.regimes.states import Winners
+
+_THRESHOLD = 0.58
+_SHORTEST = 2  # a segment's length in windows
+_MOST_BLOCKS, _BLOCKS_PER_WINDOW = 96, 4
+_SAME_REGIME = 0.5  # segments that link this well with each other, against within themselves
+_MOST_SEGMENTS, MOST_REGIMES = 2000, 50
+
+
+class Segmenter:
+    """Two steps are linked if they share a unit, unless they lie within `reach` of each other.
+
+    Segments are stretches with few links between them, and regimes are groups of linked segments.
+    """
+
+    def __init__(self, winners: Winners, n_units: int, reach: int) -> None:
+        self.winners, self.n_units, self.reach = winners, n_units, reach
+        # A longer signal offers chance more places for a cut.
+        self.threshold = _THRESHOLD * math.sqrt(math.log(2 + len(winners) / reach))
+        self.best_cut = cache(self._best_cut)
+
+    def regimes(self, n_regimes: int | None) -> Integers:
+        """Each step's regime. Told their number, it accepts weaker cuts until it has enough."""
+        for leniency in np.linspace(1, 0, 6) if n_regimes else [1]:
+            bounds = self._bounds(leniency * self.threshold)
+            groups = self._groups(bounds, n_regimes)
+            if groups.max() + 1 >= (n_regimes or 1):
+                break
+        return groups.repeat(np.diff(bounds))
+
+    def _bounds(self, threshold: float) -> Integers:
+        """From evenly spread cuts, move each to its best place and drop the weakest, in rounds."""
+        count = len(self.winners) // ((_SHORTEST + 1) * self.reach)
+        bounds = np.linspace(0, len(self.winners), max(count, 1) + 1).astype(int).tolist()
+        while True:
+            strengths = np.full(len(bounds), np.inf)
+            for at in [*range(1, len(bounds) - 1)] * 2:
+                bounds[at], strengths[at] = self.best_cut(bounds[at - 1], bounds[at + 1])
+            # Never two neighbours at once: either may be strong once the other has gone.
+            weakest = (strengths < np.roll(strengths, 1)) & (strengths <= np.roll(strengths, -1))
+            drop = weakest & ((strengths <= threshold) | (len(bounds) > _MOST_SEGMENTS))
+            if not drop.any():
+                return np.array(bounds)
+            bounds = np.compress(~drop, bounds).tolist()
+
+    def _best_cut(self, start: int, stop: int) -> tuple[int, float]:
+        length = stop - start
+        blocks = min(length * _BLOCKS_PER_WINDOW // self.reach, _MOST_BLOCKS)
+        gap = max(round(self.reach * blocks / length), 1)
+        links = np.zeros((blocks, blocks))
+        link_blocks(self.winners[start:stop], self.n_units, gap, links)
+        block = weakest_cut(links, gap, _SHORTEST * gap)
+        before = -(-block * length // blocks)
+        return start + before, self._strength(crossing_ratio(links, block), before, length - before)
+
+    def _strength(self, ratio: float, first: int, second: int) -> float:
+        """How surely two stretches differ: their contrast, over its error for their lengths."""
+        contrast = 2 * (1 - ratio) / (1 + ratio)
+        return contrast * math.sqrt(first * second / (first + second) / self.reach)
+
+    def _groups(self, bounds: Integers, wanted: int | None) -> Integers:
+        lengths = np.diff(bounds)
+        for first, second, ratio, groups in agglomerate(self._links(bounds), lengths, _ratios):
+            sizes, count = np.bincount(groups, lengths), len(np.unique(groups))
+            strength = self._strength(ratio, sizes[first], sizes[second])
+            pair = np.isin(groups, (first, second))
+            touch = (pair[1:] & pair[:-1] & (np.diff(groups) != 0)).any()
+            differ = (touch or ratio < _SAME_REGIME) and strength > self.threshold
+            if count <= (wanted or MOST_REGIMES) and (wanted or differ):
+                return by_appearance(groups)
+        return np.zeros(len(lengths), np.int64)
+
+    def _links(self, bounds: Integers) -> Floats:
+        """The links between all segments. Within one, its far pairs stand in for its near ones."""
+        winners, lengths = self.winners, np.diff(bounds)
+        counts = count_hits(winners, np.arange(len(lengths)).repeat(lengths), self.n_units)
+        weights = 1 / np.maximum(counts.sum(axis=0), 1)
+        links = (counts * weights) @ counts.T
+        weight = weights[winners]
+        near = weight.sum(axis=1)
+        for lag in range(1, self.reach + 1):
+            near[lag:] += 2 * np.einsum("sn,sn->s", weight[lag:], winners[lag:] == winners[:-lag])
+        far = np.maximum(links.diagonal() - np.add.reduceat(near, bounds[:-1]), 0)
+        np.fill_diagonal(links, far * (lengths / np.maximum(lengths - self.reach, 1)) ** 2)
+        return links
+
+
+def count_hits(winners: Winners, groups: Integers, n_units: int) -> Floats:
+    """(group, unit): how many of each group's steps a unit won."""
+    places = groups.repeat(winners.shape[1]), winners.ravel()
+    return csr_array((np.ones(winners.size), places), (groups.max() + 1, n_units)).toarray()
+
+
+def _ratios(links: Floats, sizes: Floats, group: int) -> Floats:
+    """The links between two groups, over the geometric mean of those within each."""
+    return links[group] / np.sqrt(links[group, group] * links.diagonal() + 1e-9)

@@ -1,0 +1,126 @@
+"""`RegimeFinder`, with one set of defaults."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.metrics import adjusted_rand_score
+
+from gamma_core import InputError, RegimeFinder, datasets, load_model
+
+STEPS = np.arange(3000)
+
+
+def noise(*shape, seed=0):
+    return np.random.default_rng(seed).normal(size=shape)
+
+
+def tones(order, rows=500, seed=0):
+    """A noisy sine whose period is 60, 25 or 10 rows, and the true labels."""
+    labels = np.repeat(order, rows)
+    phase = np.cumsum(2 * np.pi / np.array([60, 25, 10])[labels])
+    return np.sin(phase) + 0.1 * noise(len(labels), seed=seed), labels
+
+
+def fitted(x, lengths=None, **params):
+    return RegimeFinder(random_state=0, **params).fit(x, lengths=lengths)
+
+
+X, LABELS = tones([0, 1, 2, 0, 1, 0])
+
+
+@pytest.fixture(scope="module")
+def finder():
+    return fitted(X)
+
+
+def test_recurring_regimes_keep_their_label(finder):
+    assert finder.n_regimes_ == 3
+    assert np.mean(finder.labels_ == LABELS) > 0.97
+    assert_array_equal(finder.predict(X), finder.labels_)
+    assert_array_equal(RegimeFinder(random_state=0).fit_predict(X), finder.labels_)
+
+
+def test_new_data_gets_the_fitted_labels(finder):
+    x, labels = tones([2, 0, 2, 1], 200, seed=1)
+    assert np.mean(finder.predict(x) == labels) > 0.92
+    assert_array_equal(finder.predict(x[:20]), [2] * 20)
+    assert finder.predict(x[:1]).shape == (1,)
+
+
+DULL = {
+    "noise": noise(3000),
+    "short noise": noise(40),
+    "wide noise": noise(300, 200),
+    "sine": np.sin(STEPS / 8.1),
+    "sine of a whole period": np.sin(2 * np.pi * STEPS / 50),
+    "slow noisy sine": np.sin(STEPS / 80) + 0.3 * noise(3000),
+    "Mackey-Glass": datasets.mackey_glass(3000),
+    "constant": np.full((500, 2), 0.1),
+    "line": STEPS * 0.1,
+    "noisy trend": STEPS / 1000 + 0.2 * noise(3000),
+    "one row": np.ones((1, 20)),
+    "three rows": noise(3),
+}
+
+
+@pytest.mark.parametrize("name", DULL)
+def test_a_signal_that_does_one_thing_has_one_regime(name):
+    finder = fitted(DULL[name])
+    assert finder.segments().to_numpy().tolist() == [[0, len(DULL[name]), 0, 0]]
+    assert len(finder.typical_stretch(0))
+
+
+@pytest.mark.parametrize("count", [1, 2, 3, 5])
+def test_it_can_be_told_their_number(count):
+    assert set(fitted(X, n_regimes=count).labels_) == set(range(count))
+
+
+def test_the_time_scale_follows_the_sampling_rate():
+    slow = fitted(np.interp(np.arange(30 * len(X)) / 30, STEPS, X))
+    assert slow.time_scale_ > 200
+    assert adjusted_rand_score(LABELS, slow.labels_[::30]) > 0.9
+
+
+def test_sequences_are_labelled_apart_and_make_no_transitions():
+    finder = fitted(X, lengths=[500, 1250, 1250])
+    assert {500, 1750} <= set(finder.segments()["start"])
+    assert finder.transitions().to_numpy().tolist() == [[0, 1, 0], [1, 0, 1], [1, 0, 0]]
+
+
+def test_the_tables_describe_the_labels():
+    times = pd.date_range("2020", periods=len(X), freq="min", tz="UTC")
+    table = pd.DataFrame({"tone": X, "level": 5.0 * (LABELS == 2), "idle": 7.0}, times)
+    finder = fitted(table)
+    segments, by_regime = finder.segments(table), table.groupby(finder.labels_)
+    assert segments["regime"].tolist() == [0, 1, 2, 0, 1, 0]
+    assert_array_equal(segments["start_time"], times[segments["start"]])
+    assert segments["end_time"].iloc[-1] == times[-1]
+    assert finder.dwell_times()["visits"].tolist() == [3, 2, 1]
+    assert_allclose(finder.dwell_times()["share"], by_regime.size() / len(X))
+    profiles = finder.profiles()
+    assert_allclose(profiles["mean"], by_regime.mean().stack(), atol=1e-9)
+    assert_allclose(profiles["std"], by_regime.std(ddof=0).stack(), atol=1e-6)
+    assert_allclose(profiles["period"][2, "tone"], 10, rtol=0.15)
+    for regime in range(3):
+        stretch = finder.typical_stretch(regime)
+        assert set(finder.labels_[stretch.index]) == {regime}
+        assert_array_equal(stretch, table.iloc[stretch.index])
+
+
+def test_it_saves_and_loads(finder, tmp_path):
+    finder.save(tmp_path / "finder.npz")
+    loaded = load_model(tmp_path / "finder.npz")
+    assert_array_equal(loaded.predict(X[::-1]), finder.predict(X[::-1]))
+    assert_array_equal(loaded.labels_, finder.labels_)
+    assert loaded.profiles().equals(finder.profiles())
+    assert loaded.typical_stretch(1).equals(finder.typical_stretch(1))
+
+
+def test_bad_input_is_named(finder):
+    with pytest.raises(InputError, match="n_regimes must"):
+        fitted(X, n_regimes=0)
+    with pytest.raises(InputError, match="regime must be from 0 to 2"):
+        finder.typical_stretch(3)
+    with pytest.raises(InputError, match="expecting 1 features"):
+        finder.predict(noise(50, 2))
