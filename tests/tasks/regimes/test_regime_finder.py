@@ -77,9 +77,10 @@ def test_it_can_be_told_their_number(count):
 
 
 def test_the_time_scale_follows_the_sampling_rate():
-    slow = fitted(np.interp(np.arange(30 * len(X)) / 30, STEPS, X))
+    x, labels = tones([1, 2, 1], 1000)
+    slow = fitted(np.interp(np.arange(30 * len(x)) / 30, STEPS, x))
     assert slow.time_scale_ > 200
-    assert adjusted_rand_score(LABELS, slow.labels_[::30]) > 0.9
+    assert adjusted_rand_score(labels, slow.labels_[::30]) > 0.9
 
 
 def test_sequences_are_labelled_apart_and_make_no_transitions():
