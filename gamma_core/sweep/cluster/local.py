@@ -13,34 +13,31 @@ import signal
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from multiprocessing import connection, forkserver
 from multiprocessing.process import BaseProcess
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+import dask
+from distributed import Client, Security, Worker
 
 from gamma_core.errors import InputError
 from gamma_core.sweep.cluster.pool import DASK_CONFIG, HTTP_ADDRESS, LOOPBACK, Pool, own_scheduler
 from gamma_core.sweep.cluster.remote import ONE_THREAD
 
-if TYPE_CHECKING:
-    from distributed import Security
-
 _FALSE_STARTS = 3
 
 
-@dataclass
 class LocalPool(Pool):
-    size: int
-    scratch: Path
-    processes: dict[str, BaseProcess] = field(default_factory=dict)
-    seen: set[str] = field(default_factory=set)
+    def __init__(self, client: Client, size: int, scratch: Path) -> None:
+        super().__init__(client)
+        self.size, self.scratch = size, scratch
+        self.processes: dict[str, BaseProcess] = {}
 
     def maintain(self, connected: set[str], wanted: int) -> None:
-        self.seen |= connected
+        seen = set(self.names.values())
         alive = {name for name, process in self.processes.items() if process.is_alive()}
-        false_starts = self.processes.keys() - alive - self.seen
-        if len(false_starts) > len(self.seen) + _FALSE_STARTS * self.size:
+        false_starts = self.processes.keys() - alive - seen
+        if len(false_starts) > len(seen) + _FALSE_STARTS * self.size:
             raise InputError("cluster: local workers end as soon as they start; see above for why")
         for _ in range(min(self.size, wanted) - len(alive)):
             name = f"worker-{len(self.processes)}"
@@ -55,8 +52,9 @@ class LocalPool(Pool):
     def awaited(self) -> str:
         return "the local workers to start"
 
-    def cause_of_loss(self, name: str) -> str:
-        process = self.processes[name]
+    def dismiss(self, worker: str) -> str:
+        super().dismiss(worker)
+        process = self.processes[self.names[worker]]
         process.kill()  # in case it only stopped answering
         process.join()
         code = process.exitcode or 0
@@ -70,8 +68,6 @@ class LocalPool(Pool):
 @contextmanager
 def local_pool(size: int, modules: Sequence[str], scratch: Path) -> Iterator[Pool]:
     _start_fork_server(modules)
-    from distributed import Security
-
     with own_scheduler(Security.temporary(), host=LOOPBACK) as client:
         pool = LocalPool(client, size, scratch)
         try:
@@ -97,10 +93,7 @@ def _start_fork_server(modules: Sequence[str]) -> None:
         os.environ.update(environment)
 
 
-def _serve(scheduler: str, security: "Security", name: str, scratch: Path) -> None:
-    import dask
-    from distributed import Worker
-
+def _serve(scheduler: str, security: Security, name: str, scratch: Path) -> None:
     async def serve() -> None:
         async with Worker(
             scheduler,

@@ -1,15 +1,18 @@
 """What the dispatcher needs of a cluster, and the two ways to reach a scheduler."""
 
 import asyncio
-from collections.abc import Iterator
+import logging
+import pickle
+from collections.abc import Callable, Iterator
+from concurrent import futures
 from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import dask
+from distributed import Client, KilledWorker, Scheduler, Security, SpecCluster, connect
 
 from gamma_core.errors import InputError
-
-if TYPE_CHECKING:
-    from distributed import Client, Security
+from gamma_core.sweep.cluster.remote import Reply, answer
 
 LOOPBACK = "127.0.0.1"  # always spelled out: left to itself, Dask probes an outside address
 # Dask's web pages have no authentication and cannot be turned off, only emptied and kept local.
@@ -26,37 +29,65 @@ DASK_CONFIG = {
 _GREETING_SECONDS = 15
 
 
-@dataclass
 class Pool:
     """A scheduler whose workers someone else looks after."""
 
-    client: "Client"
+    def __init__(self, client: Client) -> None:
+        self.client, self.address = client, str(getattr(client.scheduler, "address", ""))
+        self.names: dict[str, str] = {}  # by address, of every worker ever seen
+        self._calls: dict[str, futures.Future[Reply | None]] = {}
 
-    @property
-    def address(self) -> str:
-        assert self.client.scheduler is not None
-        return str(self.client.scheduler.address)
+    def roll_call(self, wanted: int) -> set[str]:
+        """The workers that are here. Starts more, if there is work for `wanted`."""
+        try:
+            present = self.client.scheduler_info(n_workers=-1)["workers"]
+        except (OSError, KeyError):
+            present = None
+        if present is None or self.client.status != "running":
+            raise InputError("cluster: lost the scheduler; run again to resume")
+        self.names |= {worker: str(about["name"]) for worker, about in present.items()}
+        self.maintain({self.names[worker] for worker in present}, wanted)
+        return set(present)
 
     def maintain(self, connected: set[str], wanted: int) -> None:
-        """Start and replace workers, given the names of those connected and how many have work."""
+        """Start and replace workers, given the names of those connected."""
+
+    def send(self, worker: str, call: Callable[[], Any]) -> None:
+        exchange = self._exchange(worker, pickle.dumps(call))
+        loop = self.client.loop.asyncio_loop  # type: ignore[union-attr]
+        self._calls[worker] = asyncio.run_coroutine_threadsafe(exchange, loop)
+
+    def replies(self, timeout: float) -> list[tuple[str, Reply | None]]:
+        """Wait for workers to reply. None stands for a worker that has died."""
+        futures.wait(self._calls.values() or [futures.Future()], timeout, futures.FIRST_COMPLETED)
+        ready = [worker for worker, call in self._calls.items() if call.done()]
+        return [(worker, self._calls.pop(worker).result()) for worker in ready]
+
+    def dismiss(self, worker: str) -> str:
+        """Give up on a worker, and say what became of it."""
+        if call := self._calls.pop(worker, None):
+            call.cancel()
+        return "its worker died, left or was cut off"
 
     def awaited(self) -> str:
         """What a run with no worker is waiting for."""
         return f"a worker to join {self.address}"
 
-    def cause_of_loss(self, name: str) -> str:
-        return "its worker died or left"
+    async def _exchange(self, worker: str, call: bytes) -> Reply | None:
+        try:
+            return pickle.loads(await self.client.submit(answer, call, workers=worker, pure=False))
+        except (KilledWorker, futures.CancelledError, OSError):
+            return None
+        except Exception as error:  # as from a worker without gamma-core
+            return Reply.of(error)
 
 
 @contextmanager
-def own_scheduler(security: "Security", **where: Any) -> Iterator["Client"]:
+def own_scheduler(security: Security, **where: Any) -> Iterator[Client]:
     """A scheduler in this process, with no workers yet, on the given `host` or `interface`."""
-    import dask
-    from distributed import Client, Scheduler, SpecCluster
-
     options = {"protocol": "tls://", "security": security, "port": 0, "dashboard": False}
     options |= {"dashboard_address": HTTP_ADDRESS, **where}
-    with dask.config.set(DASK_CONFIG):
+    with _silence(), dask.config.set(DASK_CONFIG):
         try:
             cluster = SpecCluster(
                 scheduler={"cls": Scheduler, "options": options}, security=security
@@ -70,7 +101,6 @@ def own_scheduler(security: "Security", **where: Any) -> Iterator["Client"]:
 @contextmanager
 def running_scheduler(address: str, patience: float) -> Iterator[Pool]:
     """Someone else's scheduler. TLS certificates come from Dask's own configuration."""
-    from distributed import Client, Security, connect
 
     async def greet() -> None:
         # A client would wait for ever on a port that accepts and stays silent, as a dashboard does.
@@ -82,5 +112,15 @@ def running_scheduler(address: str, patience: float) -> Iterator[Pool]:
     except (OSError, TypeError) as error:  # TypeError: tls:// with no certificates
         reason = str(error) or "no answer"
         raise InputError(f"cluster: cannot reach the scheduler at {address}: {reason}") from error
-    with Client(address, set_as_default=False) as client:
+    with _silence(), Client(address, set_as_default=False) as client:
         yield Pool(client)
+
+
+@contextmanager
+def _silence() -> Iterator[None]:
+    """Dask logs a traceback for every lost worker; the dispatcher says what matters."""
+    logging.disable(logging.CRITICAL)
+    try:
+        yield
+    finally:
+        logging.disable(logging.NOTSET)

@@ -16,17 +16,16 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
+
+from distributed import Security
 
 from gamma_core.errors import InputError
 from gamma_core.sweep.cluster.pool import HTTP_ADDRESS, LOOPBACK, Pool, own_scheduler
 from gamma_core.sweep.cluster.remote import ONE_THREAD
 from gamma_core.sweep.cluster.settings import ClusterSettings
-
-if TYPE_CHECKING:
-    from dask_jobqueue.core import Job
 
 
 class _Queue(NamedTuple):
@@ -50,19 +49,16 @@ class _Slot:
     """A place for one job, and then for its replacements, which share its log."""
 
     log: Path
-    job: "Job | None" = None
+    job: Any = None
     false_starts: int = 0
 
 
-@dataclass
 class QueuePool(Pool):
-    settings: ClusterSettings
-    scratch: Path
-    slots: list[_Slot]
-    submitted: int = 0
-    connected: set[str] = field(default_factory=set)
-    next_listing: float = 0
-    pause: float = _LISTING_SECONDS[0]
+    def __init__(self, client: Any, settings: ClusterSettings, scratch: Path, slots: list[_Slot]):
+        super().__init__(client)
+        self.settings, self.scratch, self.slots, self.submitted = settings, scratch, slots, 0
+        self.connected: set[str] = set()
+        self.next_listing, self.pause = 0.0, float(_LISTING_SECONDS[0])
 
     def maintain(self, connected: set[str], wanted: int) -> None:
         jobs = {_job_name(worker) for worker in connected}
@@ -87,7 +83,8 @@ class QueuePool(Pool):
         ids = ", ".join(str(slot.job.job_id) for slot in self.slots[:5] if slot.job)
         return f"{self.settings.kind} to start a job ({ids}); logs go to {self.slots[0].log.parent}"
 
-    def cause_of_loss(self, name: str) -> str:
+    def dismiss(self, worker: str) -> str:
+        super().dismiss(worker)
         return "its worker died, or its job was cancelled or ran out of time or memory"
 
     def cancel_all(self) -> None:
@@ -125,8 +122,6 @@ class QueuePool(Pool):
 
 @contextmanager
 def queue_pool(settings: ClusterSettings, scratch: Path) -> Iterator[Pool]:
-    from distributed import Security
-
     submit = _QUEUES[settings.kind].submit
     if not shutil.which(submit):
         raise InputError(f"cluster: kind is {settings.kind}, but this machine has no `{submit}`")
@@ -152,7 +147,7 @@ def queue_pool(settings: ClusterSettings, scratch: Path) -> Iterator[Pool]:
             pool.cancel_all()
 
 
-def make_job(settings: ClusterSettings, scheduler: str, name: str, keys: Path, log: Path) -> "Job":
+def make_job(settings: ClusterSettings, scheduler: str, name: str, keys: Path, log: Path) -> Any:
     """One job, not yet submitted, that runs `settings.cores` workers with the keys in `keys`."""
     from dask_jobqueue import lsf, pbs, sge, slurm
 

@@ -1,4 +1,4 @@
-"""What a worker is asked to run. Arguments and results travel as plain strings and bytes."""
+"""What a worker is asked to run."""
 
 import hashlib
 import importlib
@@ -6,6 +6,7 @@ import pickle
 import time
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any, NamedTuple
 
 # BLAS and OpenMP read these when they load. Parallelism is across cells.
 ONE_THREAD = {
@@ -46,11 +47,23 @@ def admit(identity: dict[str, str], folder: str, modules: list[str]) -> str | No
     return None
 
 
-def run_batch(call: bytes) -> tuple[bytes, float]:
-    """Run a pickled function on its pickled batch; return the result and the seconds taken.
+class Reply(NamedTuple):
+    """What came of a call: its value and the seconds that it took, or its error."""
 
-    Dask would search lists for tasks item by item, and rebuild their classes on the scheduler.
-    """
+    value: Any = None
+    seconds: float = 0
+    error: str | None = None
+    errno: int | None = None
+
+    @classmethod
+    def of(cls, error: BaseException) -> "Reply":
+        return cls(error=f"{type(error).__name__}: {error}", errno=getattr(error, "errno", None))
+
+
+def answer(call: bytes) -> bytes:
+    """Make a pickled call, and pickle the `Reply`. Dask would search lists for tasks."""
     started = time.perf_counter()
-    work, batch = pickle.loads(call)
-    return pickle.dumps(work(batch)), time.perf_counter() - started
+    try:
+        return pickle.dumps(Reply(pickle.loads(call)(), time.perf_counter() - started))
+    except (Exception, SystemExit) as error:
+        return pickle.dumps(Reply.of(error))
