@@ -7,12 +7,9 @@ picks the worker, and charges a death to every task that waited there.
 
 import errno
 import os
-import shutil
-import tempfile
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -20,12 +17,11 @@ from typing import Any, NamedTuple, TypeVar
 
 from gamma_core.errors import InputError
 from gamma_core.sweep.cluster.batches import Batches
-from gamma_core.sweep.cluster.local import local_pool
-from gamma_core.sweep.cluster.pool import Pool, running_scheduler
+from gamma_core.sweep.cluster.pool import Pool
 from gamma_core.sweep.cluster.progress import Meter
-from gamma_core.sweep.cluster.queues import queue_pool
 from gamma_core.sweep.cluster.remote import IDENTITY, Reply, admit
 from gamma_core.sweep.cluster.settings import ClusterSettings
+from gamma_core.sweep.cluster.start import scratch_folder, start_pool
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -66,31 +62,12 @@ def run_cells(
     costs = [max(cost, 1e-6) for cost in costs]
     with (
         Meter(len(tasks), sum(costs)) as meter,
-        _scratch(folder) as scratch,
-        _pool(settings, modules, scratch) as pool,
+        scratch_folder(folder) as scratch,
+        start_pool(settings, sum(costs), modules, scratch) as pool,
     ):
         admission = partial(admit, IDENTITY, str(scratch), list(modules))
         batches = Batches(costs, together)
         _Dispatcher(tasks, costs, batches, work, on_done, settings, pool, meter, admission).run()
-
-
-@contextmanager
-def _scratch(folder: Path) -> Iterator[Path]:
-    """A private folder for this run's keys, by which workers also show that they see `folder`."""
-    for leftover in folder.glob(".cluster-*"):
-        shutil.rmtree(leftover, ignore_errors=True)
-    with tempfile.TemporaryDirectory("", ".cluster-", folder, ignore_cleanup_errors=True) as name:
-        yield Path(name).resolve()
-
-
-def _pool(
-    settings: ClusterSettings, modules: Sequence[str], scratch: Path
-) -> AbstractContextManager[Pool]:
-    if settings.address:
-        return running_scheduler(settings.address, settings.patience)
-    if settings.on_queue:
-        return queue_pool(settings, scratch)
-    return local_pool(settings.worker_count(), modules, scratch)
 
 
 @dataclass

@@ -1,126 +1,23 @@
-"""What the dispatcher needs of a cluster, and the two ways to reach a scheduler."""
+"""What the dispatcher needs of a set of workers."""
 
-import asyncio
-import logging
-import pickle
-from collections.abc import Callable, Iterator
-from concurrent import futures
-from contextlib import contextmanager
-from typing import Any
+from collections.abc import Callable
+from typing import Any, Protocol
 
-import dask
-from distributed import Client, KilledWorker, Scheduler, Security, SpecCluster, connect
-
-from gamma_core.errors import InputError
-from gamma_core.sweep.cluster.remote import Reply, answer
-
-LOOPBACK = "127.0.0.1"  # always spelled out: left to itself, Dask probes an outside address
-# Dask's web pages have no authentication and cannot be turned off, only emptied and kept local.
-HTTP_ADDRESS = f"{LOOPBACK}:0"
-DASK_CONFIG = {
-    "distributed.scheduler.http.routes": [],
-    "distributed.worker.http.routes": [],
-    "distributed.scheduler.allowed-failures": 0,  # the dispatcher does the retrying
-    "distributed.scheduler.work-stealing": False,
-    "distributed.scheduler.active-memory-manager.start": False,
-    "distributed.worker.profile.enabled": False,
-    "distributed.admin.system-monitor.gil.enabled": False,
-}
-_GREETING_SECONDS = 15
+from gamma_core.sweep.cluster.remote import Reply
 
 
-class Pool:
-    """A scheduler whose workers someone else looks after."""
-
-    def __init__(self, client: Client) -> None:
-        self.client, self.address = client, str(getattr(client.scheduler, "address", ""))
-        self.names: dict[str, str] = {}  # by address, of every worker ever seen
-        self._calls: dict[str, futures.Future[Reply | None]] = {}
-
+class Pool(Protocol):
     def roll_call(self, wanted: int) -> set[str]:
-        """The workers that are here. Starts more, if there is work for `wanted`."""
-        try:
-            present = self.client.scheduler_info(n_workers=-1)["workers"]
-        except (OSError, KeyError):
-            present = None
-        if present is None or self.client.status != "running":
-            raise InputError("cluster: lost the scheduler; run again to resume")
-        self.names |= {worker: str(about["name"]) for worker, about in present.items()}
-        self.maintain({self.names[worker] for worker in present}, wanted)
-        return set(present)
-
-    def maintain(self, connected: set[str], wanted: int) -> None:
-        """Start and replace workers, given the names of those connected."""
+        """The workers that are here. Starts and replaces workers, if there is work for `wanted`."""
 
     def send(self, worker: str, call: Callable[[], Any]) -> None:
-        exchange = self._exchange(worker, pickle.dumps(call))
-        loop = self.client.loop.asyncio_loop  # type: ignore[union-attr]
-        self._calls[worker] = asyncio.run_coroutine_threadsafe(exchange, loop)
+        """Have an idle worker make a call."""
 
     def replies(self, timeout: float) -> list[tuple[str, Reply | None]]:
-        """Wait for workers to reply. None stands for a worker that has died."""
-        futures.wait(self._calls.values() or [futures.Future()], timeout, futures.FIRST_COMPLETED)
-        ready = [worker for worker, call in self._calls.items() if call.done()]
-        return [(worker, self._calls.pop(worker).result()) for worker in ready]
+        """Wait for some workers to reply. None stands for a worker that has died."""
 
     def dismiss(self, worker: str) -> str:
-        """Give up on a worker, and say what became of it."""
-        if call := self._calls.pop(worker, None):
-            call.cancel()
-        return "its worker died, left or was cut off"
+        """Give up on a worker and its call, and say what became of it."""
 
     def awaited(self) -> str:
         """What a run with no worker is waiting for."""
-        return f"a worker to join {self.address}"
-
-    async def _exchange(self, worker: str, call: bytes) -> Reply | None:
-        try:
-            return pickle.loads(await self.client.submit(answer, call, workers=worker, pure=False))
-        except (KilledWorker, futures.CancelledError, OSError):
-            return None
-        except Exception as error:  # as from a worker without gamma-core
-            return Reply.of(error)
-
-
-@contextmanager
-def own_scheduler(security: Security, **where: Any) -> Iterator[Client]:
-    """A scheduler in this process, with no workers yet, on the given `host` or `interface`."""
-    options = {"protocol": "tls://", "security": security, "port": 0, "dashboard": False}
-    options |= {"dashboard_address": HTTP_ADDRESS, **where}
-    with _silence(), dask.config.set(DASK_CONFIG):
-        try:
-            cluster = SpecCluster(
-                scheduler={"cls": Scheduler, "options": options}, security=security
-            )
-        except RuntimeError as error:
-            raise InputError(f"cluster: cannot listen on {where}: {error.__cause__}") from error
-        with cluster, Client(cluster, set_as_default=False) as client:
-            yield client
-
-
-@contextmanager
-def running_scheduler(address: str, patience: float) -> Iterator[Pool]:
-    """Someone else's scheduler. TLS certificates come from Dask's own configuration."""
-
-    async def greet() -> None:
-        # A client would wait for ever on a port that accepts and stays silent, as a dashboard does.
-        async with asyncio.timeout(min(patience, _GREETING_SECONDS)):
-            (await connect(address, **Security().get_connection_args("client"))).abort()
-
-    try:
-        asyncio.run(greet())
-    except (OSError, TypeError) as error:  # TypeError: tls:// with no certificates
-        reason = str(error) or "no answer"
-        raise InputError(f"cluster: cannot reach the scheduler at {address}: {reason}") from error
-    with _silence(), Client(address, set_as_default=False) as client:
-        yield Pool(client)
-
-
-@contextmanager
-def _silence() -> Iterator[None]:
-    """Dask logs a traceback for every lost worker; the dispatcher says what matters."""
-    logging.disable(logging.CRITICAL)
-    try:
-        yield
-    finally:
-        logging.disable(logging.NOTSET)

@@ -23,8 +23,8 @@ from typing import Any, NamedTuple
 from distributed import Security
 
 from gamma_core.errors import InputError
-from gamma_core.sweep.cluster.pool import HTTP_ADDRESS, LOOPBACK, Pool, own_scheduler
 from gamma_core.sweep.cluster.remote import ONE_THREAD
+from gamma_core.sweep.cluster.scheduler import HTTP_ADDRESS, LOOPBACK, DaskPool, own_scheduler
 from gamma_core.sweep.cluster.settings import ClusterSettings
 
 
@@ -53,7 +53,7 @@ class _Slot:
     false_starts: int = 0
 
 
-class QueuePool(Pool):
+class QueuePool(DaskPool):
     def __init__(self, client: Any, settings: ClusterSettings, scratch: Path, slots: list[_Slot]):
         super().__init__(client)
         self.settings, self.scratch, self.slots, self.submitted = settings, scratch, slots, 0
@@ -121,7 +121,7 @@ class QueuePool(Pool):
 
 
 @contextmanager
-def queue_pool(settings: ClusterSettings, scratch: Path) -> Iterator[Pool]:
+def queue_pool(settings: ClusterSettings, scratch: Path) -> Iterator[DaskPool]:
     submit = _QUEUES[settings.kind].submit
     if not shutil.which(submit):
         raise InputError(f"cluster: kind is {settings.kind}, but this machine has no `{submit}`")
@@ -139,7 +139,7 @@ def queue_pool(settings: ClusterSettings, scratch: Path) -> Iterator[Pool]:
         if settings.interface
         else {"host": settings.host or socket.gethostname()}
     )
-    with own_scheduler(security, **where) as client:
+    with own_scheduler(security, scratch, **where) as client:
         pool = QueuePool(client, settings, scratch, slots)
         try:
             yield pool

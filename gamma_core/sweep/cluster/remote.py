@@ -2,15 +2,17 @@
 
 import hashlib
 import importlib
+import os
 import pickle
 import time
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
 
-# BLAS and OpenMP read these when they load. Parallelism is across cells.
+# The libraries read these when they load. Parallelism is across cells.
 ONE_THREAD = {
-    f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMEXPR")
+    f"{library}_NUM_THREADS": "1"
+    for library in ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMEXPR", "NUMBA")
 } | {"VECLIB_MAXIMUM_THREADS": "1"}
 
 _PACKAGES = ("datasets", "kernels", "metrics", "models", "sweep")
@@ -34,8 +36,6 @@ IDENTITY = _identify()
 
 def admit(identity: dict[str, str], folder: str, modules: list[str]) -> str | None:
     """Make this worker ready, or say why it cannot serve a driver with this code and folder."""
-    from threadpoolctl import threadpool_limits
-
     for part, own in IDENTITY.items():
         if own != identity.get(part):
             return f"its {part} ({own}) differs from the driver's ({identity.get(part)})"
@@ -43,7 +43,12 @@ def admit(identity: dict[str, str], folder: str, modules: list[str]) -> str | No
         return f"it cannot see {folder}, which must be on a shared file system"
     for module in modules:
         importlib.import_module(module)
-    threadpool_limits(1)  # for workers that someone else started
+    if not ONE_THREAD.items() <= os.environ.items():  # someone else started this worker
+        import numba
+        import threadpoolctl
+
+        numba.set_num_threads(1)
+        threadpoolctl.threadpool_limits(1)
     return None
 
 

@@ -8,24 +8,19 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-import psutil
 import pytest
 
 import gamma_core
 from gamma_core.errors import InputError
 from gamma_core.sweep.cluster.batches import Batches
-from gamma_core.sweep.cluster.dispatch import Failure, run_cells
+from gamma_core.sweep.cluster.dispatch import run_cells
 from gamma_core.sweep.cluster.settings import ClusterSettings
-from tests.sweep.cluster.processes import alive, listening, until
+from tests.sweep.cluster.processes import until
 from tests.sweep.cluster.work import (
     ROOT,
-    assert_needs_the_runs_key,
-    blas_threads,
-    crash,
-    crash_once,
     outcomes,
     perform,
-    scheduler_address,
+    thread_counts,
 )
 
 
@@ -48,38 +43,6 @@ def test_batches_keep_simulated_workers_busy_to_the_end(workers, misjudged):
         heapq.heappush(running, (now + overhead + seconds, worker, batch, seconds))
     assert handed == sorted(range(len(costs)), key=costs.__getitem__, reverse=True)
     assert max(running)[0] * workers < 1.04 * misjudged * sum(costs)
-
-
-def test_only_the_cells_at_fault_fail(tmp_path):
-    tasks = [*squares(30), partial(int, "x"), partial(crash), partial(crash_once, tmp_path / "m")]
-    *values, raised, killed, unlucky = outcomes(tasks, tmp_path, workers=2)
-    assert values == [n * n for n in range(30)]
-    assert raised == Failure("ValueError: invalid literal for int() with base 10: 'x'")
-    assert "SIGKILL" in killed.cause
-    assert unlucky == "survived"
-
-
-def test_local_workers_are_private_single_threaded_and_gone_afterwards(tmp_path):
-    workers = []
-
-    def inspect(_, result):
-        pid, threads, scheduler = result
-        assert threads == {1}
-        workers.append(psutil.Process(pid))
-        addresses = listening([psutil.Process(), *workers])
-        assert {address.ip for address in addresses} == {"127.0.0.1"}
-        assert_needs_the_runs_key(scheduler)
-
-    tasks = [os.getpid, blas_threads, scheduler_address]
-    run_cells(tasks, [0, 0, 0], perform, ClusterSettings(workers=1), inspect, folder=tmp_path)
-    assert workers
-    assert not any(map(alive, workers))
-    assert list(tmp_path.iterdir()) == []
-
-
-def test_a_full_disk_stops_the_run_and_blames_no_cell(tmp_path):
-    with pytest.raises(InputError, match="No space left"):
-        outcomes([partial(Path("/dev/full").write_text, "x")], tmp_path, workers=1)
 
 
 @pytest.fixture
@@ -130,7 +93,7 @@ def test_a_running_scheduler_is_used_but_not_its_mismatched_worker(tmp_path, sch
     fit = join()
     client.wait_for_workers(2)
     *pids, threads = outcomes(
-        [*(partial(os.getpid) for _ in range(200)), partial(blas_threads)], tmp_path, kind=address
+        [*(partial(os.getpid) for _ in range(200)), partial(thread_counts)], tmp_path, kind=address
     )
     assert set(pids) == {fit.pid}
     assert threads == {1}

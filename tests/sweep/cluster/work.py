@@ -4,6 +4,7 @@ import asyncio
 import os
 import signal
 import ssl
+import sys
 import threading
 from pathlib import Path
 
@@ -30,6 +31,11 @@ def crash_once(marker):
     return "survived"
 
 
+def hang(marker):
+    marker.touch()
+    threading.Event().wait()
+
+
 def hang_once(marker):
     """Never return in the first job; in the next, return the ids of both."""
     job = os.environ["SLURM_JOB_ID"]
@@ -39,11 +45,15 @@ def hang_once(marker):
     return marker.read_text(), job
 
 
-def blas_threads():
-    import numpy  # noqa: F401
+def thread_counts():
+    import numba
     from threadpoolctl import threadpool_info
 
-    return {library["num_threads"] for library in threadpool_info()}
+    return {numba.get_num_threads(), *(library["num_threads"] for library in threadpool_info())}
+
+
+def is_loaded(module):
+    return module in sys.modules
 
 
 def scheduler_address():
@@ -63,7 +73,7 @@ def assert_needs_the_runs_key(address):
         asyncio.run(connect(address, timeout=5, ssl_context=anonymous))
 
 
-def outcomes(tasks, folder, **settings):
+def outcomes(tasks, folder, modules=(), **settings):
     """Run callables as cells; return each one's value or Failure, in order."""
     found = {}
     position = {id(task): index for index, task in enumerate(tasks)}
@@ -75,5 +85,6 @@ def outcomes(tasks, folder, **settings):
             found[position[id(task)]] = value
 
     costs = [0.01] * len(tasks)
-    run_cells(tasks, costs, perform, ClusterSettings(**settings), on_done, folder=folder)
+    settings = ClusterSettings(**settings)
+    run_cells(tasks, costs, perform, settings, on_done, folder=folder, modules=modules)
     return [found[index] for index in range(len(tasks))]
