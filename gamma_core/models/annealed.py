@@ -1,7 +1,7 @@
 """The gamma paper's two-stage schedule, for the models with a fixed number of units."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -13,26 +13,11 @@ from gamma_core.kernels.simd.emitter import TILE
 from gamma_core.kernels.train.loop import Training
 from gamma_core.kernels.train.net import make_net, units_of
 from gamma_core.kernels.train.samples import make_samples
-from gamma_core.models.base import Fit, GammaModel
+from gamma_core.models.base import GammaModel
 from gamma_core.models.parameters import ScheduleParameters
-from gamma_core.models.training_set import TrainingSet
+from gamma_core.models.training_set import TrainingSet, prepare
 
 _WORK_PER_CALL = 4_000_000_000  # a fraction of a second, after which Python can see Ctrl-C
-
-
-class Entrant(NamedTuple):
-    """A data about to be trained."""
-
-    data: TrainingSet
-    start: NDArray[np.float32]  # (unit, tap, channel)
-    rng: np.random.Generator
-
-
-def enter(data: TrainingSet, n_units: int, rng: np.random.Generator) -> Entrant:
-    start = data.draw_units(n_units, rng) if data.init is None else data.init
-    if len(start) != n_units:
-        raise InputError(f"init has {len(start)} units, but the model has {n_units}")
-    return Entrant(data, start, rng)
 
 
 class AnnealedModel(ScheduleParameters, GammaModel):
@@ -41,16 +26,23 @@ class AnnealedModel(ScheduleParameters, GammaModel):
         raise NotImplementedError
 
     def _train(self, data: TrainingSet, rng: np.random.Generator) -> NDArray[np.float32]:
-        return self._anneal([self._enter(data, rng)])[0]
+        return self._anneal([self._with_first_units(data, rng)], [rng])[0]
 
-    def _enter(self, data: TrainingSet, rng: np.random.Generator) -> Entrant:
-        return enter(data, int(self.n_units), rng)
+    def _with_first_units(self, data: TrainingSet, rng: np.random.Generator) -> TrainingSet:
+        n_units = self._checked()["n_units"]
+        if data.init is None:
+            return data._replace(init=data.draw_units(n_units, rng))
+        if len(data.init) != n_units:
+            raise InputError(f"init has {len(data.init)} units, but the model has {n_units}")
+        return data
 
-    def _anneal(self, entrants: Sequence[Entrant]) -> NDArray[np.float32]:
-        """Train one data or a bundle of them. Returns (data, unit, tap, channel)."""
-        sets, starts, rngs = zip(*entrants, strict=True)
+    def _anneal(
+        self, sets: Sequence[TrainingSet], rngs: Sequence[np.random.Generator]
+    ) -> NDArray[np.float32]:
+        """Train on one set or on a bundle of them. Returns (set, unit, tap, channel)."""
+        starts = np.array([data.init for data in sets])
         if not self.epochs:
-            return np.array(starts)
+            return starts
         n_units, order, (length, channels) = len(starts[0]), sets[0].order, sets[0].samples.shape
         units = np.reshape(starts, (len(sets), n_units, -1))
         samples = make_samples([data.samples for data in sets], sets[0].starts, rngs)
@@ -80,16 +72,21 @@ def fit_bundle(
     They may differ in their data's values, β, `init` and seed. If they differ in more, this
     returns False and leaves them as they were.
     """
-    fits = [model._begin_fit(*signal) for model, signal in zip(models, signals, strict=True)]
-    if len({_common_ground(fit) for fit in fits}) > 1:
+    started = [m._start_fit(X, None, sizes) for m, (X, sizes) in zip(models, signals, strict=True)]
+    fresh = [model for model, _ in started]
+    sets, finishes = zip(*(prepare(*fit) for fit in started), strict=True)
+    if len(set(map(_common_ground, fresh, sets))) > 1:
         return False
-    entrants = [fit.model._enter(fit.data, fit.rng) for fit in fits]
-    spare_lanes = entrants[:1] * (TILE - len(fits))
-    for fit, units in zip(fits, fits[0].model._anneal(entrants + spare_lanes), strict=False):
-        fit.finish(units)
+    rngs = [np.random.default_rng(model.random_state) for model in fresh]
+    lanes = [m._with_first_units(data, rng) for m, data, rng in zip(fresh, sets, rngs, strict=True)]
+    spare = TILE - len(lanes)
+    trained = fresh[0]._anneal(lanes + lanes[:1] * spare, rngs + rngs[:1] * spare)
+    for model, copy, finish, units in zip(models, fresh, finishes, trained, strict=False):
+        finish(units)
+        model.__dict__ = copy.__dict__
     return True
 
 
-def _common_ground(fit: Fit) -> tuple[Any, ...]:
-    params = repr(fit.model._checked() | {"beta": None})
-    return type(fit.model), params, fit.data.samples.shape, fit.data.starts.tobytes()
+def _common_ground(model: AnnealedModel, data: TrainingSet) -> tuple[Any, ...]:
+    params = repr(model._checked() | {"beta": None})
+    return type(model), params, data.samples.shape, data.starts.tobytes()

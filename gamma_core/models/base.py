@@ -1,165 +1,183 @@
-"""What every model's `fit` shares: checks, scaling, and the kinds of context."""
+"""What every net is: units with gamma memory, and what they say about a signal."""
 
-import math
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from sklearn.base import TransformerMixin
+from sklearn.exceptions import NotFittedError
 
 from gamma_core.errors import InputError
-from gamma_core.inputs import LARGEST, Floats, Integers, Series, mean_and_spread
-from gamma_core.kernels.linear import product
-from gamma_core.models.conditioning import Conditioner, whole_blocks
-from gamma_core.models.contexts import context_of, filtered_taps, fit_metric, memory_of, to_space
-from gamma_core.models.expectations import learn_expectations
-from gamma_core.models.readouts import Readouts
-from gamma_core.models.training_set import TrainingSet
+from gamma_core.estimator import Estimator, as_fitted
+from gamma_core.inputs import Floats, Integers, Lengths, Series
+from gamma_core.models.encoder import EncodedSignal, Encoder
+from gamma_core.models.parameters import NetParameters
+from gamma_core.models.space import memory_of
+from gamma_core.models.stream import Forecast, Stream, forecast_from, quantised_states
+from gamma_core.models.surprise import FAR_OUT, AnomalyScorer, ranked_intervals, warm_up_rows
+from gamma_core.models.training_set import TrainingSet, prepare
 
-MAX_COMPONENTS = 100_000
-MAX_METRIC_COMPONENTS = 2_000
-MAX_NUMBERS = 1_000_000_000
-_FARTHEST_INIT = 1e15  # in units of the data's spread; float32 distances overflow soon after
-
-
-Restore = Callable[
-    [NDArray[Any]], Floats
-]  # takes trained units back out of the training set's space
+if TYPE_CHECKING:
+    import pandas as pd
+    import xarray as xr
+    from scipy.sparse import csr_array
 
 
-class Fit(NamedTuple):
-    """A fit that lacks only its training."""
+class GammaModel(NetParameters, TransformerMixin, Estimator):
+    """Subclasses say how the units are trained.
 
-    model: Any  # a copy, so that a refused or interrupted fit leaves an earlier one whole
-    data: TrainingSet
-    rng: np.random.Generator
-    finish: Callable[[NDArray[np.float32]], None]  # gives the trained units to the original
+    Every method gives one result per row of `X`, and takes `lengths` as `fit` does.
+    """
 
+    prototypes_: Floats
+    mean_: Floats
+    scale_: Floats
+    metric_: Floats | None
+    forecast_mean_: Floats
+    forecast_spread_: Floats
+    range_: Floats
+    longest_stalls_: Floats
+    metadata_: dict[str, Any]
 
-class GammaModel(Readouts):
-    """A set of units with gamma memory. Subclasses say how the units are trained."""
-
-    def _fit(self, series: Series) -> None:
-        data, learn = self._pose(series)
-        learn(self._train(data, np.random.default_rng(self.random_state)))
-
-    def fit_predict(self, X: Any, y: None = None, lengths: ArrayLike | None = None) -> Integers:
+    def fit_predict(self, X: Any, y: Any = None, lengths: Lengths = None) -> Integers:
         return self.fit(X, y, lengths).predict(X, lengths)
 
-    def fit_transform(self, X: Any, y: None = None, lengths: ArrayLike | None = None) -> Floats:
+    def fit_transform(self, X: Any, y: Any = None, lengths: Lengths = None) -> Floats:
         return self.fit(X, y, lengths).transform(X, lengths)
+
+    @as_fitted
+    def predict(self, X: Any, lengths: Lengths = None) -> Integers:
+        """The winner at each step."""
+        series = self._read(X, lengths, scan=False)
+        return Encoder(self).winners(series)
+
+    @as_fitted
+    def transform(self, X: Any, lengths: Lengths = None) -> Floats:
+        """The quantised state [w, c_1 .. c_K] of each winner: (time, (order + 1) × channel)."""
+        return quantised_states(self, self.predict(X, lengths))
+
+    @as_fitted
+    def states(self, X: Any, lengths: Lengths = None) -> Floats:
+        """The unquantised taps [x, C_1 .. C_K] that each winner was matched with."""
+        taps = self._encode(X, lengths, "queries").found.queries / memory_of(self).gain
+        taps = taps.reshape(len(taps), self.order + 1, -1) * self.scale_ + self.prototypes_[0, 0]
+        return taps.reshape(len(taps), -1)
+
+    @as_fitted
+    def best_units(self, X: Any, lengths: Lengths = None) -> tuple[Integers, Integers]:
+        """The winners and the runners-up."""
+        found = self._encode(X, lengths, "runners_up").found
+        return found.winners, found.runners_up
+
+    @as_fitted
+    def score_samples(self, X: Any, lengths: Lengths = None) -> Floats:
+        """−√d of each winner, on standardised channels unless that is off. Low means unusual."""
+        return -np.sqrt(self._encode(X, lengths, "distances").found.distances)
+
+    @as_fitted
+    def score(self, X: Any, y: None = None, lengths: Lengths = None) -> float:
+        return float(self.score_samples(X, lengths).mean())
+
+    @as_fitted
+    def forecast(self, X: Any, steps: int | None = None, lengths: Lengths = None) -> Forecast:
+        """From each row, the next `steps` steps (all of `horizon` by default) and their spread."""
+        if steps is not None and steps not in range(1, self.horizon + 1):
+            raise InputError(
+                f"steps must be from 1 to horizon={self.horizon}, not {steps!r};"
+                " fit with a longer horizon to see further"
+            )
+        return forecast_from(self, self._encode(X, lengths), steps or self.horizon)
+
+    @as_fitted
+    def anomaly_score(self, X: Any, lengths: Lengths = None) -> Floats:
+        """How unusual each row is, given the rows before it: about 1 when it is as forecast."""
+        series = self._read(X, lengths)
+        return AnomalyScorer(self).run(series, Encoder(self).run(series))
+
+    def calibrate(self, X: Any, lengths: Lengths = None, false_alarms: float = 0.005) -> Self:
+        """Set `threshold_` so that it flags the share `false_alarms` of ordinary, held-out rows."""
+        if not 0 <= false_alarms < 1:
+            raise InputError(f"false_alarms must be a share in [0, 1), not {false_alarms!r}")
+        fitted = self._snapshot()
+        series = fitted._read(X, lengths)
+        warm = series.positions() >= warm_up_rows(fitted) + fitted.downsample
+        scored = self.anomaly_score(series)[warm]
+        self.threshold_ = float(np.quantile(scored, 1 - false_alarms)) if len(scored) else FAR_OUT
+        return self
+
+    @as_fitted
+    def anomalies(self, X: Any, lengths: Lengths = None) -> "pd.DataFrame":
+        """Intervals of rows `start:stop` above `threshold_`, with their `peak` row, worst first."""
+        series = self._read(X, lengths)
+        if not hasattr(self, "threshold_"):
+            raise NotFittedError("call calibrate on validation data first, to set a threshold")
+        scores = self.anomaly_score(series)
+        return ranked_intervals(scores, series, self.threshold_, self.horizon * self.downsample)
+
+    @as_fitted
+    def stream(self) -> Stream:
+        """A reader for one sequence that arrives in chunks."""
+        return Stream(self)
+
+    @as_fitted
+    def baseline(self, X: Any, lengths: Lengths = None) -> Floats:
+        """The trend that `detrend` removes at each row: (time, channel)."""
+        return self._encode(X, lengths).signal.trend()
+
+    @as_fitted
+    def quantization_error(self, X: Any, lengths: Lengths = None) -> float:
+        """The mean Euclidean distance from a sample to its winner's w, in the input's units."""
+        from gamma_core.metrics.quantization import quantization_error
+
+        signal, found = self._encode(X, lengths)
+        return quantization_error(signal.series.values, self.prototypes_[:, 0], found.winners)
+
+    @as_fitted
+    def topographic_error(self, X: Any, lengths: Lengths = None) -> float:
+        """The share of samples whose two best units are not adjacent."""
+        from gamma_core.metrics.topology import topographic_error
+
+        best = self.best_units(X, lengths)
+        return topographic_error(self._graph(), *best)
+
+    @as_fitted
+    def topographic_function(self, X: Any, lengths: Lengths = None) -> "xr.DataArray":
+        """Φ(k): how far the output graph folds (k > 0) or tears (k < 0) on this data."""
+        from gamma_core.metrics.topology import topographic_function
+
+        best = self.best_units(X, lengths)
+        return topographic_function(self._graph(), *best, near=getattr(self, "near_", None))
+
+    @as_fitted
+    def conn(self, X: Any, lengths: Lengths = None) -> "csr_array":
+        """CONN: for each pair of units, the samples that have them as their two best."""
+        from gamma_core.metrics.topology import conn
+
+        return conn(*self.best_units(X, lengths), len(self.prototypes_))
+
+    @as_fitted
+    def get_feature_names_out(self, input_features: ArrayLike | None = None) -> NDArray[Any]:
+        """Names for the columns of `transform`, such as `w_x0` and `c1_x0`."""
+        channels: Any = input_features
+        if channels is None:
+            numbered = [f"x{i}" for i in range(self.n_features_in_)]
+            channels = getattr(self, "feature_names_in_", numbered)
+        taps = ["w", *(f"c{k}" for k in range(1, self.order + 1))]
+        return np.array([f"{tap}_{channel}" for tap in taps for channel in channels], object)
+
+    def _fit(self, series: Series) -> None:
+        data, finish = prepare(self, series)
+        finish(self._train(data, np.random.default_rng(self.random_state)))
 
     def _train(self, data: TrainingSet, rng: np.random.Generator) -> NDArray[np.float32]:
         """Return the trained units as (unit, tap, channel), in the training set's space."""
         raise NotImplementedError
 
-    def _begin_fit(self, X: Any, lengths: ArrayLike | None) -> Fit:
-        fresh, series = self._start_fit(X, None, lengths)
-        data, learn = fresh._pose(series)
+    def _graph(self) -> "csr_array":
+        if not hasattr(self, "adjacency_"):
+            raise InputError(f"{type(self).__name__} has no output graph, and so no topology")
+        return self.adjacency_
 
-        def finish(units: NDArray[np.float32]) -> None:
-            learn(units)
-            self.__dict__ = fresh.__dict__
-
-        return Fit(fresh, data, np.random.default_rng(self.random_state), finish)
-
-    def _pose(self, raw: Series) -> tuple[TrainingSet, Callable[..., None]]:
-        """The data, and the function that takes on its trained units."""
-        n_units = self._checked()["n_units"]
-        self._check_size(n_units, len(raw.values))
-        signal = Conditioner(self.downsample, self.detrend, self.n_features_in_).apply(raw)
-        series = whole_blocks(signal.series, self.downsample)
-        if not len(series.values):
-            raise InputError(f"no sequence has the downsample={self.downsample} rows of one block")
-        init = None if self.init is None else _as_units(self.init, self.order, self.n_features_in_)
-        self.mean_, spread = mean_and_spread(series.values)
-        self.scale_ = np.where(self.standardize & (spread > 0), spread, 1.0)
-        self.metric_ = None
-        pose = self._pose_recurrent if context_of(self) == "winner" else self._pose_filtered
-        data, restore = pose(series, init)
-
-        def learn(units: NDArray[np.float32]) -> None:
-            self.prototypes_ = restore(units) * self.scale_ + self.mean_
-            if self.epochs == 0 and init is not None and init.shape == self.prototypes_.shape:
-                self.prototypes_ = init
-            self.__dict__ |= learn_expectations(self, raw, spread)._asdict()
-            self.metadata_ = {}
-
-        return data, learn
-
-    def _pose_recurrent(self, series: Series, init: Floats | None) -> tuple[TrainingSet, Restore]:
-        samples = (series.values - self.mean_) / self.scale_
-        start = None if init is None else (init - self.mean_) / self.scale_
-        return self._pose_scaled(samples, series.starts, self.order, start)
-
-    def _pose_filtered(self, series: Series, init: Floats | None) -> tuple[TrainingSet, Restore]:
-        memory, features = memory_of(self), filtered_taps(self, series)
-        start = None if init is None else to_space(self, init, self.mean_, memory)
-        if self.context != "delay":
-            past, future = range(-self.memory, 1), range(1, self.horizon + 1)
-            scaled = Series((series.values - self.mean_) / self.scale_, series.starts)
-            metric = fit_metric(features, scaled, past if self.context == "signal" else future)
-            self.metric_, features = metric.forward, product(features, metric.forward)
-            start = None if start is None else product(start, metric.forward)
-        start = None if start is None else start[:, None]
-        data, unscale = self._pose_scaled(features, series.starts, 0, start)
-
-        def restore(trained: NDArray[np.float32]) -> Floats:
-            units = unscale(trained)[:, 0]
-            if self.context != "delay":
-                units = product(units, metric.backward)
-            return (units / memory.gain).reshape(len(units), self.order + 1, -1)
-
-        return data, restore
-
-    def _pose_scaled(
-        self, samples: Floats, starts: Integers, order: int, init: Floats | None
-    ) -> tuple[TrainingSet, Restore]:
-        """Training is in float32, after dividing by a power of two, which changes no digit."""
-        size = max(samples.max(), -samples.min()) or (1.0 if init is None else abs(init).max())
-        unit = 2.0 ** math.frexp(size)[1]
-        start = None
-        if init is not None:
-            if self.epochs and abs(init).max() > _FARTHEST_INIT * unit:
-                raise InputError("init lies too far from the data: give it in the input's units")
-            start = (init / unit).astype(np.float32)
-        scaled = np.divide(samples, unit, out=np.empty(samples.shape, np.float32))
-        data = TrainingSet(scaled, starts, order, float(self.beta), start, order != self.order)
-        return data, lambda units: units.astype(float, order="C") * unit
-
-    def _check_size(self, n_units: int, rows: int) -> None:
-        kind, components = context_of(self), (self.order + 1) * self.n_features_in_
-        widest = MAX_COMPONENTS if kind in ("winner", "delay") else MAX_METRIC_COMPONENTS
-        if components > widest:
-            raise InputError(
-                f"(order + 1) × channels is {components:,}, over the limit of {widest:,};"
-                " X must have the shape (time, channel)"
-            )
-        sizes = {
-            "n_units × (order + 1) × channels": n_units * components,
-            "n_units × horizon × channels": n_units * self.horizon * self.n_features_in_,
-            "downsample × horizon × channels": self.downsample * self.horizon * self.n_features_in_,
-            "detrend × channels": self.detrend * self.n_features_in_,
-        }
-        if kind != "winner":
-            sizes["rows × (order + 1) × channels"] = rows * components // self.downsample
-        for name, size in sizes.items():
-            if size > MAX_NUMBERS:
-                raise InputError(f"{name} is {size:,}, over the limit of {MAX_NUMBERS:,}")
-
-
-def _as_units(init: ArrayLike, order: int, channels: int) -> Floats:
-    """`init` as (unit, tap, channel). Given without taps, every tap gets the unit's weight."""
-    units = np.array(init, dtype=float, order="C")
-    if units.ndim == 1 and channels == 1:
-        units = units[:, None]
-    if units.ndim == 2 and units.shape[1] == channels:
-        units = np.repeat(units[:, None], order + 1, axis=1)
-    if units.shape[1:] != (order + 1, channels) or not len(units):
-        raise InputError(
-            f"init must have the shape (unit, {order + 1}, {channels}) for order={order} and"
-            f" {channels} channel(s), not {np.shape(init)}"
-        )
-    if not (np.abs(units) <= LARGEST).all():
-        raise InputError("init must be finite")
-    return units
+    def _encode(self, X: Any, lengths: Lengths, *wanted: str) -> EncodedSignal:
+        series = self._read(X, lengths)
+        return Encoder(self).run(series, *wanted)

@@ -1,6 +1,6 @@
 """Running a fitted model over a signal, whole or in consecutive chunks."""
 
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -9,7 +9,10 @@ from gamma_core.kernels.infer.encoding import Encoding, encode
 from gamma_core.kernels.infer.screening import IN_DOUBT, make_screen, screen_winners
 from gamma_core.kernels.table import from_table
 from gamma_core.models.conditioning import Conditioned, Conditioner
-from gamma_core.models.contexts import codebook
+from gamma_core.models.space import codebook
+
+if TYPE_CHECKING:
+    from gamma_core.models.base import GammaModel
 
 _WORTH_SCREENING = 10_000  # rows
 
@@ -22,7 +25,7 @@ class EncodedSignal(NamedTuple):
 class Encoder:
     """Each call continues the last one. Several sequences are for a first and only call."""
 
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: "GammaModel") -> None:
         self._conditioner = Conditioner(model.downsample, model.detrend, model.n_features_in_)
         self._book = codebook(model)
         self._carried = np.empty((model.downsample, len(self._book.start)))

@@ -1,6 +1,6 @@
 """What `fit` learns about the steps that follow each unit: the basis of forecasts and anomalies."""
 
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -8,6 +8,9 @@ from gamma_core.inputs import Floats, Integers, Series
 from gamma_core.kernels.infer.surprise import stalls
 from gamma_core.kernels.measure.moments import unit_moments
 from gamma_core.models.encoder import Encoder
+
+if TYPE_CHECKING:
+    from gamma_core.models.base import GammaModel
 
 _PRIOR_HITS = (
     5  # a unit's spread leans on that of all units as much as on this many of its own hits
@@ -29,7 +32,7 @@ def watched_columns(raw: Series, winners: Integers) -> Series:
     return Series(np.column_stack([raw.values, winners]), raw.starts)
 
 
-def learn_expectations(model: Any, raw: Series, spread: Floats) -> Expectations:
+def learn_expectations(model: "GammaModel", raw: Series, spread: Floats) -> Expectations:
     """`spread` is each channel's standard deviation."""
     signal, found = Encoder(model).run(raw)
     leads = np.arange(1, model.horizon + 1) * model.downsample

@@ -6,15 +6,14 @@ without importing numba or scikit-learn.
 
 import math
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
 from gamma_core.errors import InputError
+from gamma_core.models.contexts import CONTEXTS, context_of
 from gamma_core.parameters import Parameters, Positive
 
-ContextName = Literal["winner", "signal", "forecast", "delay"]
-CONTEXTS = get_args(ContextName)
 MAX_UNITS = 65_536
 MAX_ORDER = 1_000
 MAX_WINDOW = 10_000_000
@@ -29,7 +28,7 @@ class NetParameters(Parameters):
     order: Annotated[int, Field(ge=0, le=MAX_ORDER)] = 0
     beta: Annotated[float, Field(ge=0, lt=1)] = 0.5
     epochs: Annotated[int, Field(ge=0, le=10**9)] = 100
-    context: ContextName = "winner"
+    context: Literal[*CONTEXTS] = "winner"  # type: ignore[valid-type]
     memory: Annotated[int, Field(ge=1, le=10_000)] = 30
     horizon: Annotated[int, Field(ge=1, le=1_000)] = 10
     downsample: Annotated[int, Field(ge=1, le=MAX_WINDOW)] = 1
@@ -45,13 +44,8 @@ class NetParameters(Parameters):
                 f"detrend={self.detrend} would remove the whole signal: it is a window in rows,"
                 f" and must be longer than downsample={self.downsample}"
             )
-        if self.order == 0 or self.context != "signal":
-            del values["memory"]
-        if self.order == 0 or self.context == "delay":
-            del values["beta"]
-        if self.order == 0:
-            del values["context"]
-        return values
+        ignored = context_of(self).ignores
+        return {name: value for name, value in values.items() if name not in ignored}
 
 
 @dataclass(eq=False, repr=False)
@@ -66,7 +60,7 @@ class ScheduleParameters(NetParameters):
 
     def _checked(self) -> dict[str, Any]:
         values = super()._checked()
-        if values.get("context") != "winner":
+        if not context_of(self).feeds_back:
             del values["context_rate"]
         return values
 

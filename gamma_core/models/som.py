@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 
 from gamma_core.kernels.train.bundle.lattice import make_lattices, train_soms
 from gamma_core.kernels.train.lattice import make_lattice, train_som
-from gamma_core.models.annealed import AnnealedModel, Entrant, enter
+from gamma_core.models.annealed import AnnealedModel
 from gamma_core.models.parameters import SOMParameters
 from gamma_core.models.training_set import TrainingSet
 
@@ -49,9 +49,9 @@ class SOM(SOMParameters, AnnealedModel):
         """The graph with the diagonals too: the max-norm, which Φ(k) uses for k > 0."""
         return self._grid_graph(_SIDES_AND_CORNERS)
 
-    def _enter(self, data: TrainingSet, rng: np.random.Generator) -> Entrant:
-        rows, columns = self.shape_ = self._checked()["shape"]
-        return enter(data, rows * columns, rng)
+    def _with_first_units(self, data: TrainingSet, rng: np.random.Generator) -> TrainingSet:
+        self.shape_ = self._checked()["shape"]
+        return super()._with_first_units(data, rng)
 
     def _kernel(self, samples: int, bundled: bool) -> tuple[Callable[..., None], Any]:
         if bundled:

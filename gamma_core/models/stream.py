@@ -1,12 +1,15 @@
 """Forecasts, and reading a signal chunk by chunk."""
 
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from gamma_core.inputs import Floats, Integers
 from gamma_core.models.encoder import EncodedSignal, Encoder
 from gamma_core.models.surprise import AnomalyScorer
+
+if TYPE_CHECKING:
+    from gamma_core.models.base import GammaModel
 
 
 class Forecast(NamedTuple):
@@ -26,11 +29,11 @@ class ChunkResult(NamedTuple):
     anomaly_scores: Floats
 
 
-def quantised_states(model: Any, winners: Integers) -> Floats:
+def quantised_states(model: "GammaModel", winners: Integers) -> Floats:
     return model.prototypes_.reshape(len(model.prototypes_), -1)[winners]
 
 
-def forecast_from(model: Any, encoded: EncodedSignal, steps: int) -> Forecast:
+def forecast_from(model: "GammaModel", encoded: EncodedSignal, steps: int) -> Forecast:
     winners = encoded.found.winners
     mean = model.forecast_mean_[winners, :steps]
     if encoded.signal.baseline is not None:
@@ -41,7 +44,7 @@ def forecast_from(model: Any, encoded: EncodedSignal, steps: int) -> Forecast:
 class Stream:
     """One sequence arriving in chunks. The results equal those for the whole, bit for bit."""
 
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: "GammaModel") -> None:
         self._model = model
         self.reset()
 

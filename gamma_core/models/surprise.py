@@ -1,26 +1,29 @@
 """The anomaly score, and the intervals in which it is high."""
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from gamma_core.inputs import Floats, Series
 from gamma_core.kernels.infer.surprise import UnitForecasts, forecast_surprise, stalls
+from gamma_core.models.contexts import context_of
 from gamma_core.models.encoder import EncodedSignal
 from gamma_core.models.expectations import watched_columns
 
 if TYPE_CHECKING:
     import pandas as pd
 
+    from gamma_core.models.base import GammaModel
+
 # Three spreads out. A stall one horizon longer than any in training gets this score, and it is the
 # threshold where the validation data gives no score to calibrate on.
 FAR_OUT = 3.0
 
 
-def warm_up_rows(model: Any) -> int:
+def warm_up_rows(model: "GammaModel") -> int:
     """How long the memory takes to fill: the last tap's mean delay, and 3 standard deviations."""
-    beta = 0 if model.context == "delay" else model.beta
+    beta = context_of(model).beta
     steps = (model.order + 3 * math.sqrt(model.order * beta)) / (1 - beta)
     return int(model.downsample) * (math.ceil(steps) + 1) - 1
 
@@ -31,7 +34,7 @@ class AnomalyScorer:
     A frozen sensor can be easy to forecast, and so needs the second part.
     """
 
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: "GammaModel") -> None:
         _, leads, channels = model.forecast_mean_.shape
         ring = leads * int(model.downsample)
         self._forecasts = UnitForecasts(

@@ -1,11 +1,29 @@
-"""What a net is trained on."""
+"""What a net is trained on, and the way there from a signal and back."""
 
-from typing import NamedTuple
+import math
+from collections.abc import Callable
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from gamma_core.inputs import Integers
+from gamma_core.errors import InputError
+from gamma_core.inputs import LARGEST, Floats, Integers, Series, mean_and_spread
+from gamma_core.kernels.linear import product
+from gamma_core.models.conditioning import Conditioner, whole_blocks
+from gamma_core.models.contexts import context_of
+from gamma_core.models.expectations import learn_expectations
+from gamma_core.models.space import filtered_taps, fit_metric, memory_of, to_space
+
+if TYPE_CHECKING:
+    from gamma_core.models.base import GammaModel
+
+MAX_COMPONENTS = 100_000
+MAX_METRIC_COMPONENTS = 2_000
+MAX_NUMBERS = 1_000_000_000
+_FARTHEST_INIT = 1e15  # in units of the data's spread; float32 distances overflow soon after
+
+Finish = Callable[[NDArray[np.float32]], None]
 
 
 class TrainingSet(NamedTuple):
@@ -28,3 +46,108 @@ class TrainingSet(NamedTuple):
         shares = np.zeros((count, self.order + 1, len(low)), np.float32)
         shares[..., varies] = rng.random((count, self.order + 1, varies.sum()), np.float32)
         return low + shares * (high - low)
+
+
+def prepare(model: "GammaModel", raw: Series) -> tuple[TrainingSet, Finish]:
+    """Give `model` its scales. Returns what to train on, and what then gives it the units."""
+    _check_size(model, len(raw.values))
+    signal = Conditioner(model.downsample, model.detrend, model.n_features_in_).apply(raw)
+    series = whole_blocks(signal.series, model.downsample)
+    if not len(series.values):
+        raise InputError(f"no sequence has the downsample={model.downsample} rows of one block")
+    init = None if model.init is None else _as_units(model.init, model.order, model.n_features_in_)
+    model.mean_, spread = mean_and_spread(series.values)
+    model.scale_ = np.where(model.standardize & (spread > 0), spread, 1.0)
+    model.metric_ = None
+    data, restore = (_filtered if context_of(model).filters else _plain)(model, series, init)
+
+    def finish(units: NDArray[np.float32]) -> None:
+        model.prototypes_ = restore(units) * model.scale_ + model.mean_
+        if model.epochs == 0 and init is not None and init.shape == model.prototypes_.shape:
+            model.prototypes_ = init
+        model.__dict__ |= learn_expectations(model, raw, spread)._asdict()
+        model.metadata_ = {}
+
+    return data, finish
+
+
+# A training set, and what takes trained units back to centred, scaled (unit, tap, channel).
+_Reversible = tuple[TrainingSet, Callable[[NDArray[np.float32]], Floats]]
+
+
+def _plain(model: "GammaModel", series: Series, init: Floats | None) -> _Reversible:
+    samples = (series.values - model.mean_) / model.scale_
+    start = None if init is None else (init - model.mean_) / model.scale_
+    return _single(model, Series(samples, series.starts), model.order, start)
+
+
+def _filtered(model: "GammaModel", series: Series, init: Floats | None) -> _Reversible:
+    memory, targets = memory_of(model), context_of(model).targets
+    features = filtered_taps(memory, series, model.mean_, model.scale_)
+    start = None if init is None else to_space(model, init, model.mean_, memory)
+    if targets:
+        scaled = Series((series.values - model.mean_) / model.scale_, series.starts)
+        metric = fit_metric(features, scaled, targets)
+        model.metric_, features = metric.forward, product(features, metric.forward)
+        start = None if start is None else product(start, metric.forward)
+    start = None if start is None else start[:, None]
+    data, unscale = _single(model, Series(features, series.starts), 0, start)
+
+    def restore(trained: NDArray[np.float32]) -> Floats:
+        units = product(unscale(trained)[:, 0], metric.backward) if targets else unscale(trained)
+        return (units / memory.gain).reshape(len(units), model.order + 1, -1)
+
+    return data, restore
+
+
+def _single(model: "GammaModel", series: Series, order: int, init: Floats | None) -> _Reversible:
+    """Training is in float32, after dividing by a power of two, which changes no digit."""
+    samples, start = series.values, None
+    size = max(samples.max(), -samples.min()) or (1.0 if init is None else abs(init).max())
+    unit = 2.0 ** math.frexp(size)[1]
+    if init is not None:
+        if model.epochs != 0 and abs(init).max() > _FARTHEST_INIT * unit:
+            raise InputError("init lies too far from the data: give it in the input's units")
+        start = (init / unit).astype(np.float32)
+    scaled = np.divide(samples, unit, out=np.empty(samples.shape, np.float32))
+    data = TrainingSet(scaled, series.starts, order, float(model.beta), start, order != model.order)
+    return data, lambda units: units.astype(float, order="C") * unit
+
+
+def _check_size(model: "GammaModel", rows: int) -> None:
+    n_units, context = model._checked()["n_units"], context_of(model)
+    components = (model.order + 1) * model.n_features_in_
+    widest = MAX_COMPONENTS if context.targets is None else MAX_METRIC_COMPONENTS
+    if components > widest:
+        raise InputError(
+            f"(order + 1) × channels is {components:,}, over the limit of {widest:,};"
+            " X must have the shape (time, channel)"
+        )
+    sizes = {
+        "n_units × (order + 1) × channels": n_units * components,
+        "n_units × horizon × channels": n_units * model.horizon * model.n_features_in_,
+        "downsample × horizon × channels": model.downsample * model.horizon * model.n_features_in_,
+        "detrend × channels": model.detrend * model.n_features_in_,
+    }
+    if context.filters:
+        sizes["rows × (order + 1) × channels"] = rows * components // model.downsample
+    for name, size in sizes.items():
+        if size > MAX_NUMBERS:
+            raise InputError(f"{name} is {size:,}, over the limit of {MAX_NUMBERS:,}")
+
+
+def _as_units(init: ArrayLike, order: int, channels: int) -> Floats:
+    """`init` as (unit, tap, channel). Given without taps, every tap gets the unit's weight."""
+    units = np.array(init, dtype=float, order="C")
+    if units.ndim == 1 and channels == 1:
+        units = units[:, None]
+    if units.ndim == 2 and units.shape[1] == channels:
+        units = np.repeat(units[:, None], order + 1, axis=1)
+    if units.shape[1:] != (order + 1, channels) or not len(units):
+        raise InputError(
+            f"init must have the shape (unit, {order + 1}, {channels}) for order={order} and"
+            f" {channels} channel(s), not {np.shape(init)}"
+        )
+    if not (np.abs(units) <= LARGEST).all():
+        raise InputError("init must be finite")
+    return units

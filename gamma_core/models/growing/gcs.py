@@ -1,18 +1,18 @@
 """Growing Cell Structures (Fritzke 1994), with gamma memory."""
 
 from functools import cached_property
-from types import SimpleNamespace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gamma_core.inputs import Floats, Integers, Series
-from gamma_core.models.contexts import filtered_taps
+from gamma_core.kernels.context import falling_weights, make_memory
 from gamma_core.models.growing.clustering import Clustering
 from gamma_core.models.growing.insertion import CRITERIA, Cells
 from gamma_core.models.growing.mesh import edges_of, living
 from gamma_core.models.growing.net import GrowingModel, gamma_memory
 from gamma_core.models.growing.parameters import GCSParameters
+from gamma_core.models.space import filtered_taps
 from gamma_core.models.training_set import TrainingSet
 
 
@@ -96,7 +96,6 @@ def _points(data: TrainingSet) -> NDArray[np.float32]:
     if not data.order:
         return data.samples
     zeros = np.zeros(data.samples.shape[1])
-    plain = SimpleNamespace(
-        order=data.order, beta=data.beta, context="winner", mean_=zeros, scale_=zeros + 1
-    )
-    return filtered_taps(plain, Series(data.samples.astype(float), data.starts)).astype(np.float32)
+    memory = make_memory(falling_weights(data.order), [data.beta], len(zeros), np.float64)
+    series = Series(data.samples.astype(float), data.starts)
+    return filtered_taps(memory, series, zeros, zeros + 1).astype(np.float32)

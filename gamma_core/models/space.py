@@ -1,0 +1,92 @@
+"""The space in which units compete: scaled taps or, through a metric, estimates of the signal."""
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from gamma_core.inputs import Floats, Series
+from gamma_core.kernels.context import Memory, falling_weights, make_memory
+from gamma_core.kernels.infer.encoding import Codebook, Encoding, encode
+from gamma_core.kernels.linear import cholesky, product
+from gamma_core.kernels.table import to_table
+from gamma_core.models.contexts import context_of
+
+if TYPE_CHECKING:
+    from gamma_core.models.base import GammaModel
+
+_METRIC_ROWS = 20_000  # least squares on a few dozen taps gains nothing from more
+# Relative ridges that keep both factorisations positive definite and the metric invertible.
+_TAP_RIDGE, _METRIC_RIDGE = 1e-10, 1e-6
+
+
+class Metric(NamedTuple):
+    forward: Floats  # taps to features
+    backward: Floats
+
+
+def memory_of(model: "GammaModel") -> Memory:
+    taps, context = model.order + 1, context_of(model)
+    alpha = falling_weights(model.order) if context.feeds_back else np.full(taps, 1 / taps)
+    return make_memory(alpha, [context.beta], len(model.mean_), np.float64)
+
+
+def to_space(model: "GammaModel", taps: Floats, origin: Floats, memory: Memory) -> Floats:
+    """Taps (unit, tap, channel) in the input's units, as flat, scaled vectors."""
+    scaled = np.subtract(taps, origin, order="C") / model.scale_
+    return scaled.reshape(len(taps), -1) * memory.gain
+
+
+def codebook(model: "GammaModel") -> Codebook:
+    # Measuring from a unit, not from the mean, keeps exact ties exact.
+    origin, memory = model.prototypes_[0, 0].copy(), memory_of(model)
+    units = to_space(model, model.prototypes_, origin, memory)
+    start = np.tile((model.mean_ - origin) / model.scale_, model.order + 1) * memory.gain
+    metric = np.empty((0, 0)) if model.metric_ is None else model.metric_
+    table = to_table(product(units, metric) if len(metric) else units, np.float64)
+    feeds_back = context_of(model).feeds_back
+    return Codebook(origin, model.scale_, memory, start, feeds_back, metric, table, len(units))
+
+
+def filtered_taps(memory: Memory, series: Series, mean: Floats, scale: Floats) -> Floats:
+    """The gamma filter run on the signal itself, centred and scaled like `to_space`."""
+    components = len(memory.gain)
+    no_units = np.empty((0, 0)), np.empty((0, 0, 0)), 0
+    book = Codebook(mean, scale, memory, np.zeros(components), False, *no_units)
+    none = np.empty(0, np.int64)
+    out = Encoding(none, none, np.empty(0), np.empty((len(series.values), components)))
+    encode(book, *series, np.empty((1, components)), 0, out)
+    return out.queries
+
+
+def fit_metric(taps: Floats, series: Series, offsets: range) -> Metric:
+    """The metric in which taps are as far apart as their least-squares estimates of the signal.
+
+    `series` is the centred, scaled signal, estimated at `offsets` from each row. Outside its
+    sequence it counts as its mean, as it does for the filter.
+    """
+    rows = np.arange(len(taps))
+    if len(rows) > _METRIC_ROWS:  # an even stride could lock on to a period of the signal
+        rows = np.sort(np.random.default_rng(0).choice(rows, _METRIC_ROWS, replace=False))
+    sequence = np.searchsorted(series.starts, rows, side="right")
+    first, end = series.starts[sequence - 1], series.starts[sequence]
+    across = _transposed(taps[rows])
+    covariances = []
+    for offset in offsets:
+        inside = (first <= rows + offset) & (rows + offset < end)
+        targets = series.values.take(rows + offset, axis=0, mode="clip") * inside[:, None]
+        covariances.append(product(_transposed(targets), taps[rows]).T)
+    colour, whiten = cholesky(_ridged(product(across, taps[rows]), _TAP_RIDGE))
+    estimate = product(whiten, np.ascontiguousarray(np.hstack(covariances)))
+    weigh, unweigh = cholesky(_ridged(product(estimate, _transposed(estimate)), _METRIC_RIDGE))
+    per_offset = np.sqrt(len(offsets))
+    return Metric(
+        _transposed(product(weigh, whiten)) / per_offset, product(unweigh, colour) * per_offset
+    )
+
+
+def _transposed(matrix: Floats) -> Floats:
+    return np.ascontiguousarray(matrix.T)
+
+
+def _ridged(matrix: Floats, share: float) -> Floats:
+    return matrix + np.eye(len(matrix)) * (share * np.trace(matrix) or 1.0)
