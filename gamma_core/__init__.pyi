@@ -12,6 +12,7 @@ from .sweep.choose import choose_cell as choose_cell
 from .sweep.results import load_cell as load_cell
 from .sweep.results import open_cube as open_cube
 from .sweep.run.shipped import SNAKEFILE as SNAKEFILE
+from .tasks.anomaly.detector import AnomalyDetector as AnomalyDetector
 from .tasks.regimes.finder import RegimeFinder as RegimeFinder
 
 __version__: str

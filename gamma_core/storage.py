@@ -29,6 +29,7 @@ ESTIMATORS = (
     "NeuralGas",
     "GrowingNeuralGas",
     "GrowingCellStructures",
+    "AnomalyDetector",
     "RegimeFinder",
 )
 _PARTS: dict[str, type] = {}

@@ -1,0 +1,1 @@
+"""Anomaly detection: several views of each channel, joined into one score."""

@@ -1,0 +1,52 @@
+"""Runs of flagged rows, with what caused each."""
+
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gamma_core.inputs import Floats, Integers, Series
+from gamma_core.models.surprise import ranked_intervals
+from gamma_core.tasks.anomaly.evidence import KINDS, Evidence
+from gamma_core.tasks.anomaly.sliding import Singles
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_JOINED_WITHIN = 8  # rows
+_SPIKE_ROWS, _SPIKE_SHARE = 3, 0.7  # so few rows reach this share of a spike's peak
+
+
+class Explanation(NamedTuple):
+    scores: Floats  # (time,), as from `anomaly_score`
+    channels: Integers  # (time,): the position of the most responsible channel
+    blame: Singles  # (time, channel): how unusual each channel is
+
+
+def list_events(
+    found: Evidence, series: Series, threshold: float, names: list[str] | None
+) -> "pd.DataFrame":
+    events = ranked_intervals(found.scores(threshold), series, threshold, _JOINED_WITHIN)
+    labels = names or range(found.blame.shape[1])
+    channels, scales, kinds = [], [], []
+    for rows in map(slice, events["start"], events["stop"]):
+        peaks = found.blame[rows].max(axis=0)
+        ranked = np.argsort(-peaks, kind="stable")
+        channels.append(tuple(labels[c] for c in ranked if peaks[c] >= peaks.max() / 2))
+        kind, scale = _describe(found.blame[rows, ranked[0]], found.kind[rows], found.width[rows])
+        kinds.append(kind)
+        scales.append(scale)
+    return events.assign(channels=channels, scale=np.array(scales, np.int64), kind=kinds)
+
+
+def _describe(blame: Singles, kinds: Integers, widths: Integers) -> tuple[str, int]:
+    """The kind and the width that most of an event's rows name, unless it is a spike."""
+    kind = _commonest(kinds)
+    sharp = (blame >= _SPIKE_SHARE * blame.max()).sum() <= _SPIKE_ROWS
+    if sharp and widths[blame.argmax()] <= 4 and len(blame) <= 8 * _SPIKE_ROWS:
+        return "spike", 1
+    return KINDS[kind], _commonest(widths[kinds == kind])
+
+
+def _commonest(numbers: NDArray[Any]) -> int:
+    return int(np.bincount(numbers).argmax())

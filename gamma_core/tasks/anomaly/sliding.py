@@ -1,0 +1,43 @@
+"""Sliding sums and maxima along the last axis, over widths that are powers of two.
+
+They double the width step by step. Unlike a running sum, that gives a window the same bits
+wherever it lies, and a huge value leaves no rounding error behind it.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Singles = NDArray[np.floating]  # float32, though type checkers take a quotient for float64
+
+
+def over_windows(join: np.ufunc, values: Singles, width: int) -> Singles:
+    """`join` over each `width` consecutive values, which leaves `width − 1` fewer."""
+    for power in range(width.bit_length() - 1):
+        values = join(values[..., : -(2**power)], values[..., 2**power :])
+    return values
+
+
+def padded(values: Singles, before: int, after: int, fill: float = np.nan) -> Singles:
+    rows = values.shape[-1]
+    wider = np.full((*values.shape[:-1], before + rows + after), fill, values.dtype)
+    wider[..., before : before + rows] = values
+    return wider
+
+
+def known_mean(values: Singles, width: int, fewest: int = 1) -> Singles:
+    """The mean of each window's known values, or NaN where it has fewer than `fewest`."""
+    known = values == values
+    totals = over_windows(np.add, np.where(known, values, 0), width)
+    counts = over_windows(np.add, known.astype(np.float32), width)
+    return totals / np.where(counts >= fewest, counts, np.nan)
+
+
+def mean_around(values: Singles, width: int) -> Singles:
+    """The mean of the `width` rows around each row, where three quarters of them are known."""
+    return known_mean(padded(values, width // 2, (width - 1) // 2), width, width - width // 4)
+
+
+def peak_around(values: Singles, width: int) -> Singles:
+    """The greatest value within `width` rows of each row, among values that are not negative."""
+    peaks = over_windows(np.maximum, padded(values, width, width, 0), 2 * width)
+    return np.maximum(peaks[..., :-1], peaks[..., 1:])
