@@ -2,38 +2,43 @@
 
     snakemake --cores 2 [--configfile config/quick.yaml] [--config out=results]
 
-Rules output only stamp files, in a scratch folder of this run. Snakemake deletes a rule's outputs
-before it reruns, which the cells and the last good cube must survive. What is out of date is worked
-out from digests, in gamma_core/sweep/run/state.py.
+docs/workflow.md shows how to use this as a module, with rules of your own.
 """
 
-import shlex
-import sys
+import re
 
-from gamma_core.sweep.run.launch import enter_snakefile
-from gamma_core.sweep.run.stopping import relay_signals
+from gamma_core.sweep.run.pipeline import Pipeline
 
-SCRATCH, STALE = enter_snakefile(workflow)
-PYTHON = shlex.quote(sys.executable)
-STEP = f"{PYTHON} -m gamma_core.sweep.run.steps"
+pipeline = Pipeline(workflow, config)
 
 
-workdir: SCRATCH
+wildcard_constraints:
+    sweep="|".join(map(re.escape, pipeline.sweeps)),
 
 
 onstart:
-    relay_signals(SCRATCH)
+    pipeline.relay_signals()
+
+
+# Only this rule fails for a failed cell, so the figures are drawn all the same.
+rule all:
+    localrule: True
+    input:
+        pipeline.report,
+        pipeline.stamps,
+        pipeline.figures,
+    log:
+        pipeline.log("all"),
+    run:
+        pipeline.finish()
+
+
+rule outputs:
+    localrule: True
+    input:
+        pipeline.report,
+        pipeline.stamps,
 
 
 include: "workflow/rules/cells.smk"
-include: "workflow/rules/outputs.smk"
-
-
-# Only this last rule fails for a failed cell, so the figures are drawn all the same.
-rule all:
-    default_target: True
-    localrule: True
-    input:
-        rules.outputs.input,
-    shell:
-        "{STEP} finish"
+include: "workflow/rules/report.smk"

@@ -7,12 +7,26 @@ from itertools import product
 import numpy as np
 
 from benchmarks.harness import Row, seconds, show
-from gamma_core import SOM, NeuralGas, metrics
+from gamma_core import SOM, Cell, NeuralGas, metrics
 from gamma_core.datasets.building import build
 from gamma_core.datasets.dataset import Dataset
 from gamma_core.datasets.spec import DatasetSpec
-from gamma_core.sweep.measures.builtin import measure
+from gamma_core.registry import MEASURES
 from gamma_core.sweep.measures.settings import MeasureSettings
+from gamma_core.sweep.measures.values import as_outcome
+
+
+def measure(
+    model: object, dataset: Dataset, replicate: int, settings: MeasureSettings
+) -> dict:
+    """Every measure that a sweep takes of a cell."""
+    cell = Cell({"replicate": replicate}, {}, dataset, settings, lambda: model)
+    return {
+        name: values.array
+        for each in MEASURES.values()
+        if not each.optional
+        for name, values in as_outcome(each, each.target(cell)).items()
+    }
 
 
 def cell_seconds(model: SOM | NeuralGas, dataset: Dataset) -> tuple[float, float]:

@@ -21,8 +21,8 @@ import numpy as np
 import yaml
 
 from benchmarks.harness import Row, peer, seconds, show
+from benchmarks.measures import measure
 from gamma_core.sweep.cluster.settings import granted_cpus
-from gamma_core.sweep.measures.builtin import measure
 from gamma_core.sweep.measures.settings import MeasureSettings
 from gamma_core.sweep.results import Results
 

@@ -17,7 +17,7 @@ from benchmarks import plain
 from benchmarks.harness import Row, in_turns, peer, seconds, show, timer
 from gamma_core import SOM, NeuralGas, datasets
 from gamma_core.models.annealed import fit_bundle
-from gamma_core.models.registry import model_class
+from gamma_core.registry import MODELS
 
 Shape = tuple[str, int, int, int]  # model, units, order, channels
 KINDS = ("som", "ng")
@@ -58,7 +58,7 @@ def our_step(shape: Shape) -> Callable[[], float]:
     kind, units, order, channels = shape
     x = signal(10 * units, channels)[: 2 * 10**9 // (units * (order + 1) * channels)]
     epochs = max(10, 100_000 // (10 * units))
-    model = model_class(kind)(units, order, 0.3, epochs, random_state=0)
+    model = MODELS[kind].estimator(units, order, 0.3, epochs, random_state=0)
     return timer(lambda: model.fit(x), 2 * epochs * len(x))
 
 
@@ -76,7 +76,9 @@ def against_plain_loops(name: str, shapes: list[Shape], target: str) -> Iterator
 def bundled(shape: Shape) -> Row:
     kind, units, order, channels = shape
     x = signal(10 * units, channels)
-    models = [model_class(kind)(units, order, seed / 20, random_state=seed) for seed in range(16)]
+    models = [
+        MODELS[kind].estimator(units, order, seed / 20, random_state=seed) for seed in range(16)
+    ]
     steps = 16 * 2 * models[0].epochs * len(x)
     together, alone = in_turns(
         timer(lambda: fit_bundle(models, [(x, None)] * 16), steps),

@@ -2,8 +2,11 @@
 
 import os
 import secrets
-from collections.abc import Iterator
-from contextlib import contextmanager
+import stat
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 
 from gamma_core.errors import InputError
@@ -35,3 +38,24 @@ def check_format(what: object, found: int, newest: int) -> None:
             f"{what} has format {found}, from a newer gamma-core; this one reads up to {newest},"
             " so upgrade it"
         )
+
+
+@cache
+def cache_folder() -> Path:
+    """The user's cache or, if that cannot be written, a temporary one. Private: it holds code."""
+    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111
+    for folder in (Path(home, "gamma-core"), Path(tempfile.gettempdir(), f"gamma-{os.getuid()}")):
+        with suppress(OSError):
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            if folder.lstat().st_uid == os.getuid() and os.access(folder, os.W_OK):
+                return folder
+    return Path(tempfile.mkdtemp())
+
+
+def keep_as_private_as(sources: Iterable[Path]) -> None:
+    """From now on, this process grants others no access that one of these files denies them."""
+    mask = os.umask(0o077)
+    for source in filter(Path.exists, sources):
+        mode = source.stat().st_mode
+        mask |= (0 if mode & stat.S_IRGRP else 0o070) | (0 if mode & stat.S_IROTH else 0o007)
+    os.umask(mask)

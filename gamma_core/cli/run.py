@@ -35,16 +35,20 @@ def run(
     """
     from gamma_core.sweep.plan import status
     from gamma_core.sweep.run.launch import execute
-    from gamma_core.sweep.run.state import start_run
+    from gamma_core.sweep.run.state import plan_run, started
     from gamma_core.sweep.store.folder import Folder
 
     folder = Folder(out)
     source = load_source(files or [PAPER_CONFIG], options, folder)
-    with start_run(source, folder, dry_run) as started:
-        if dry_run:
-            print(*status.dry_run(started), sep="\n")
-        else:
-            raise Exit(execute(started, workers))
+    planned = plan_run(source, folder)
+    if dry_run:
+        print(*status.dry_run(planned), sep="\n")
+        return
+    if workers:
+        cluster = planned.config.cluster.model_copy(update={"workers": workers})
+        planned = planned._replace(config=planned.config.model_copy(update={"cluster": cluster}))
+    with started(planned, source) as run:
+        raise Exit(execute(run))
 
 
 def load_source(files: list[Path], options: dict[str, Any], folder: "Folder") -> "Source":

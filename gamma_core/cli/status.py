@@ -11,13 +11,12 @@ def status(files: Files = None, out: Out = RESULTS) -> None:
     it asks for now.
     """
     from gamma_core.sweep.plan.status import planned, status, stored_plans
-    from gamma_core.sweep.run.state import start_run
+    from gamma_core.sweep.run.state import plan_run
     from gamma_core.sweep.store.folder import Folder
 
     folder = Folder(out)
     if files:
-        with start_run(load_source(files, {}, folder), folder, dry=True) as run:
-            plans = planned(run)
+        plans = planned(plan_run(load_source(files, {}, folder), folder))
     else:
         folder.require_results()
         plans = stored_plans(folder)

@@ -1,8 +1,13 @@
 """Labelled point clouds for the topology paper's experiments."""
 
-import numpy as np
+from typing import Annotated
 
+import numpy as np
+from annotated_types import Gt, Interval
+
+from gamma_core.datasets.signal import Signal
 from gamma_core.errors import InputError
+from gamma_core.registry import register_generator
 
 MAX_CLOUDS = 1000
 
@@ -19,8 +24,12 @@ _PIXEL_CLASSES = (
 )
 
 
+@register_generator("gaussian_clouds", temporal=False)
 def gaussian_clouds(
-    n_clouds: int = 11, points: int = 178, separation: float = 6.0, seed: int = 0
+    n_clouds: Annotated[int, Interval(ge=1, le=MAX_CLOUDS)] = 11,
+    points: Annotated[int, Interval(ge=1, le=20_000)] = 178,
+    separation: Annotated[float, Gt(0)] = 6.0,
+    seed: int = 0,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Round clouds of unit standard deviation in the plane, as (values, labels).
 
@@ -51,3 +60,11 @@ def synthetic_pixels(seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
     labels = np.repeat(np.arange(len(sizes)), sizes)
     light = rng.normal(1, 0.03, (len(labels), 1))
     return light * np.array(spectra)[labels] + rng.normal(0, 8, (len(labels), 4)), labels
+
+
+@register_generator("synthetic_pixels", temporal=False)
+def _pixel_signal(seed: int) -> Signal:
+    values, labels = synthetic_pixels(seed)
+    bands = tuple(f"band {n + 1}" for n in range(values.shape[1]))
+    rows, notes = np.arange(len(values)), ("These pixels are synthetic.",)
+    return Signal(values, np.array([len(values)]), bands, rows, labels=labels, notes=notes)

@@ -3,6 +3,8 @@
 import hashlib
 import json
 from dataclasses import dataclass
+from fractions import Fraction
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +18,8 @@ from gamma_core.files import check_format
 SPLITS = ("train", "validation", "test")
 FORMAT_VERSION = 2
 
-_GENERATED_FIFTHS = (0, 1, 3, 5)
-_RECORDED_FIFTHS = (0, 3, 4, 5)
+Shares = tuple[float, float, float]
+GENERATED_SHARES, RECORDED_SHARES = (1, 2, 2), (3, 1, 1)
 _SHORTEST_SERIES_TO_SPLIT = 300
 _GOLDEN_RATIO = (1 + 5**0.5) / 2
 
@@ -29,6 +31,7 @@ class Dataset:
     signals: tuple[Signal, ...]
     temporal: bool = True
     generated: bool = False
+    shares: Shares = RECORDED_SHARES  # of the three parts
 
     @property
     def signal(self) -> Signal:
@@ -44,10 +47,9 @@ class Dataset:
         position = SPLITS.index(split)
         if not self.temporal:
             return np.arange(len(self.signal) if split == "train" else 0)
-        fifths = _GENERATED_FIFTHS if self.generated else _RECORDED_FIFTHS
-        pieces = []
+        ends, pieces = bounds(self.shares)[position : position + 2], []
         for start, length in self._stretches():
-            first, last = (start + length * n // 5 for n in fifths[position : position + 2])
+            first, last = (start + int(int(length) * end) for end in ends)
             if split == "train" and replicate and not self.generated:
                 # Four fifths of the part, at offsets that stay spread out as replicates are added.
                 spare = (last - first) // 5
@@ -80,6 +82,7 @@ class Dataset:
             "version": FORMAT_VERSION,
             "temporal": self.temporal,
             "generated": self.generated,
+            "shares": self.shares,
             "signals": [{name: getattr(s, name) for name in texts} for s in self.signals],
         }
         with Path(path).open("wb") as file:
@@ -98,7 +101,8 @@ class Dataset:
                     fields[name] = stored.get(f"{number}.{name}")
                 fields |= {"step": Step(*step) if step else None, "conventions": conventions}
                 signals.append(Signal(**fields))
-        return cls(tuple(signals), header["temporal"], header["generated"])
+        shares = header.get("shares", GENERATED_SHARES if header["generated"] else RECORDED_SHARES)
+        return cls(tuple(signals), header["temporal"], header["generated"], tuple(shares))
 
     def _stretches(self) -> list[tuple[int, int]]:
         """Each file or id is split in its own time, unless that would leave only scraps."""
@@ -107,3 +111,9 @@ class Dataset:
             if np.median(lengths) >= _SHORTEST_SERIES_TO_SPLIT:
                 return list(zip(np.cumsum(lengths) - lengths, lengths, strict=True))
         return [(0, len(self.signal))]
+
+
+def bounds(shares: Shares) -> list[Fraction]:
+    """Where the parts start, from 0, and then 1. They are exact, so 0.7 of 10 rows is 7."""
+    sums = list(accumulate((Fraction(str(share)) for share in shares), initial=Fraction(0)))
+    return [each / sums[-1] for each in sums]

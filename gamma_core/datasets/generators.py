@@ -4,84 +4,125 @@ The chaotic ones use only +, −, × and ÷, in a fixed order: a last bit that d
 library of powers would grow into another trajectory.
 """
 
+import math
 from collections.abc import Callable
 from itertools import accumulate
-from typing import NamedTuple
+from typing import Annotated, Any
 
 import numpy as np
+from annotated_types import Interval
 from numpy.typing import NDArray
 
+from gamma_core.datasets.limits import MAX_GENERATED_LENGTH
 from gamma_core.errors import InputError
+from gamma_core.registry import GENERATORS, register_generator
 
 Floats = NDArray[np.float64]
+Observed = tuple[Floats, Floats]  # the series (length, 1), and the state behind it
 Point = tuple[float, float, float]
+Duration = Annotated[float, Interval(ge=0.001, le=1000)]
 
 
-def mackey_glass(length: int = 1000, *, noise: float = 0.0, seed: int = 0) -> Floats:
-    """dx/dt = 0.2 x(t−17) / (1 + x(t−17)¹⁰) − 0.1 x, sampled every 3, as (length, 1).
+def mackey_glass(
+    length: int = 1000, *, noise: float = 0, seed: int = 0, **constants: Any
+) -> Floats:
+    """dx/dt = a x(t − τ) / (1 + x(t − τ)ⁿ) − b x, as (length, 1).
 
-    `noise` is the standard deviation of added white noise, as a share of the series' own.
-    `seed` picks the initial condition and the noise. The other generators take the same arguments.
+    Parameters
+    ----------
+    length : int
+        The number of samples.
+    noise : float
+        The standard deviation of added white noise, as a share of the series' own.
+    seed : int
+        Picks the initial condition and the noise.
+    **constants
+        `tau` (17), `a` (0.2), `b` (0.1), `power` (n, 10) and the sampling `interval` (3).
+
+    Examples
+    --------
+    >>> mackey_glass(500, tau=30).shape
+    (500, 1)
     """
-    return generate("mackey_glass", length, noise, seed)[0]
+    return _series("mackey_glass", _mackey_glass, length, noise, seed, constants)
 
 
-def rossler(length: int = 1000, *, noise: float = 0.0, seed: int = 0) -> Floats:
-    """x of the Rössler system with a = b = 0.2 and c = 5.7, sampled every 0.25."""
-    return generate("rossler", length, noise, seed)[0]
+def rossler(length: int = 1000, *, noise: float = 0, seed: int = 0, **constants: Any) -> Floats:
+    """x of the Rössler system: `a` and `b` are 0.2, `c` 5.7 and the sampling `interval` 0.25."""
+    return _series("rossler", _rossler, length, noise, seed, constants)
 
 
-def lorenz(length: int = 1000, *, noise: float = 0.0, seed: int = 0) -> Floats:
-    """x of the Lorenz system with σ = 10, ρ = 28 and b = 8/3, sampled every 0.05."""
-    return generate("lorenz", length, noise, seed)[0]
+def lorenz(length: int = 1000, *, noise: float = 0, seed: int = 0, **constants: Any) -> Floats:
+    """x of the Lorenz system: `sigma` is 10, `rho` 28, `b` 8/3 and the sampling `interval` 0.05."""
+    return _series("lorenz", _lorenz, length, noise, seed, constants)
 
 
-def logistic(length: int = 1000, *, noise: float = 0.0, seed: int = 0) -> Floats:
-    """The logistic map x ← 3.99 x (1 − x): chaotic, yet the present sample says everything."""
-    return generate("logistic", length, noise, seed)[0]
+def logistic(length: int = 1000, *, noise: float = 0, seed: int = 0, **constants: Any) -> Floats:
+    """x ← r x (1 − x), with `r` = 3.99: chaotic, yet the present sample says everything."""
+    return _series("logistic", _logistic, length, noise, seed, constants)
 
 
-def ar1(length: int = 1000, *, noise: float = 0.0, seed: int = 0) -> Floats:
-    """x ← 0.9 x + unit white noise: correlated, yet the present sample says everything."""
-    return generate("ar1", length, noise, seed)[0]
+def ar1(length: int = 1000, *, noise: float = 0, seed: int = 0, **constants: Any) -> Floats:
+    """x ← a x + white noise, with `a` = 0.9: correlated, yet the present sample says everything."""
+    return _series("ar1", _ar1, length, noise, seed, constants)
 
 
-def white_noise(length: int = 1000, *, noise: float = 0.0, seed: int = 0) -> Floats:
+def white_noise(length: int = 1000, *, noise: float = 0, seed: int = 0) -> Floats:
     """Independent standard normal samples."""
-    return generate("white_noise", length, noise, seed)[0]
+    return _series("white_noise", _white_noise, length, noise, seed, {})
 
 
-def generate(name: str, length: int, noise: float = 0.0, seed: int = 0) -> tuple[Floats, Floats]:
-    """The observed series (length, 1), and the noiseless state (length, dimension) behind it."""
+def with_noise(values: Floats, size: float | Floats, seed: int) -> Floats:
+    """`values` plus white noise whose standard deviation is `size`."""
+    return values + size * np.random.default_rng([seed, 1]).standard_normal(values.shape)
+
+
+def _series(
+    name: str,
+    system: Callable[..., Observed],
+    length: int,
+    noise: float,
+    seed: int,
+    constants: dict[str, Any],
+) -> Floats:
     if length < 1 or not noise >= 0 or seed < 0:
         raise InputError(f"{name} needs length ≥ 1, noise ≥ 0 and seed ≥ 0")
-    system = SYSTEMS[name]
-    state = system.states(length, seed)
-    observed = state[:, :1].copy()
-    if noise:
-        draws = np.random.default_rng([seed, 1]).standard_normal(observed.shape)
-        observed += noise * system.spread * draws
-    return observed, state
+    generator = GENERATORS[name]
+    constants = generator.checked(constants)
+    values = system(length, seed, **constants)[0]
+    spread = (not constants and generator.spread) or values.std()
+    return with_noise(values, noise * spread, seed) if noise else values
 
 
-def _mackey_glass_states(length: int, seed: int) -> Floats:
-    """Runge-Kutta with dt = 0.1. The state is the last 17 time units, taken at six points.
+@register_generator("mackey_glass", spread=0.226)
+def _mackey_glass(
+    length: int,
+    seed: int,
+    tau: Duration = 17.0,
+    a: float = 0.2,
+    b: Annotated[float, Interval(gt=0, le=0.5)] = 0.1,
+    power: Annotated[float, Interval(gt=0, le=100)] = 10.0,
+    interval: Duration = 3.0,
+) -> Observed:
+    """Runge-Kutta with dt = 0.1. The state is the last τ time units, taken at six points.
 
     The delayed term is known one delay ahead, and the rest is linear. So a whole delay of steps
     is the recursion x ← decay · x + drive, which one cumulative sum solves.
     """
-    dt, delay, stride, transient = 0.1, 170, 30, 10_000
+    dt, transient = 0.1, 10_000
+    delay, stride = round(tau / dt), round(interval / dt)
+    if not (math.isclose(delay * dt, tau) and math.isclose(stride * dt, interval)):
+        raise InputError(f"mackey_glass needs tau and interval in whole steps of {dt}")
+    _check_steps(length * stride)
 
     def feedback(past: Floats) -> Floats:
-        square = past * past
-        fourth = square * square
-        return 0.2 * past / (1 + fourth * fourth * square)
+        return a * past / (1 + _power(past, power))
 
     def step(now: float, early: float, middle: float, late: float) -> float:
-        k1 = early - 0.1 * now
-        k2 = middle - 0.1 * (now + dt / 2 * k1)
-        k3 = middle - 0.1 * (now + dt / 2 * k2)
-        k4 = late - 0.1 * (now + dt * k3)
+        k1 = early - b * now
+        k2 = middle - b * (now + dt / 2 * k1)
+        k3 = middle - b * (now + dt / 2 * k2)
+        k4 = late - b * (now + dt * k3)
         return now + dt / 6 * (k1 + 2 * k2 + 2 * k3 + k4)
 
     decay, early, middle, late = (step(*unit) for unit in np.eye(4))
@@ -93,30 +134,59 @@ def _mackey_glass_states(length: int, seed: int) -> Floats:
         ends = feedback(past)
         drive = early * ends[:-1] + middle * feedback((past[:-1] + past[1:]) / 2) + late * ends[1:]
         x[now + 1 : now + delay + 1] = decays * (x[now] + np.cumsum(drive / decays))
-    return x[samples[:, None] - np.arange(0, delay + 1, delay // 5)]
+    return _first_observed(x[samples[:, None] - np.arange(6) * delay // 5])
 
 
-def _rossler_states(length: int, seed: int) -> Floats:
+def _power(base: Floats, exponent: float) -> Floats:
+    """By squaring, where the exponent is whole."""
+    if exponent % 1 or exponent == 1:
+        return base**exponent
+    rest = _power(base * base, exponent // 2)
+    return rest * base if exponent % 2 else rest
+
+
+@register_generator("rossler", spread=5.1)
+def _rossler(
+    length: int,
+    seed: int,
+    a: float = 0.2,
+    b: float = 0.2,
+    c: float = 5.7,
+    interval: Duration = 0.25,
+) -> Observed:
     def slope(x: float, y: float, z: float) -> Point:
-        return -y - z, x + 0.2 * y, 0.2 + z * (x - 5.7)
+        return -y - z, x + a * y, b + z * (x - c)
 
-    return _flow(slope, (1 + 10 * _displacement(seed), 1.0, 1.0), 0.05, length)
+    return _flow(slope, (1 + 10 * _displacement(seed), 1.0, 1.0), 0.05, interval, length)
 
 
-def _lorenz_states(length: int, seed: int) -> Floats:
+@register_generator("lorenz", spread=7.9)
+def _lorenz(
+    length: int,
+    seed: int,
+    sigma: float = 10.0,
+    rho: float = 28.0,
+    b: float = 8 / 3,
+    interval: Duration = 0.05,
+) -> Observed:
     def slope(x: float, y: float, z: float) -> Point:
-        return 10 * (y - x), x * (28 - z) - y, x * y - 8 / 3 * z
+        return sigma * (y - x), x * (rho - z) - y, x * y - b * z
 
-    return _flow(slope, (1 + 10 * _displacement(seed), 1.0, 1.0), 0.01, length)
+    return _flow(slope, (1 + 10 * _displacement(seed), 1.0, 1.0), 0.01, interval, length)
 
 
-def _flow(slope: Callable[..., Point], start: Point, dt: float, length: int) -> Floats:
-    """Runge-Kutta, sampled every five steps after a transient of 1,000 samples."""
+def _flow(
+    slope: Callable[..., Point], start: Point, longest_step: float, interval: float, length: int
+) -> Observed:
+    """Runge-Kutta, after a transient of 5,000 of the longest steps."""
     x, y, z = start
-    half, sixth, transient = dt / 2, dt / 6, 1000
+    steps = math.ceil(round(interval / longest_step, 9))
+    _check_steps(length * steps)
+    dt = interval / steps
+    half, sixth, transient = dt / 2, dt / 6, round(5000 * longest_step / interval)
     states = np.empty((transient + length, 3))
     for n in range(len(states)):
-        for _ in range(5):
+        for _ in range(steps):
             x1, y1, z1 = slope(x, y, z)
             x2, y2, z2 = slope(x + half * x1, y + half * y1, z + half * z1)
             x3, y3, z3 = slope(x + half * x2, y + half * y2, z + half * z2)
@@ -125,40 +195,37 @@ def _flow(slope: Callable[..., Point], start: Point, dt: float, length: int) -> 
             y += sixth * (y1 + 2 * (y2 + y3) + y4)
             z += sixth * (z1 + 2 * (z2 + z3) + z4)
         states[n] = x, y, z
-    return states[transient:]
+    return _first_observed(states[transient:])
 
 
-def _logistic_states(length: int, seed: int) -> Floats:
+@register_generator("logistic", spread=0.34)
+def _logistic(length: int, seed: int, r: Annotated[float, Interval(gt=0, le=4)] = 3.99) -> Observed:
     start = 0.2 + _displacement(seed)
-    orbit = accumulate(range(length + 99), lambda x, _: 3.99 * x * (1 - x), initial=start)
-    return np.fromiter(orbit, float)[100:, None]
+    orbit = accumulate(range(length + 99), lambda x, _: r * x * (1 - x), initial=start)
+    return _first_observed(np.fromiter(orbit, float)[100:, None])
 
 
-def _ar1_states(length: int, seed: int) -> Floats:
-    shocks = _white_noise_states(length + 200, seed).ravel().tolist()
-    return np.fromiter(accumulate(shocks, lambda x, shock: 0.9 * x + shock), float)[200:, None]
+@register_generator("ar1", spread=2.29)
+def _ar1(length: int, seed: int, a: Annotated[float, Interval(ge=-1, le=1)] = 0.9) -> Observed:
+    shocks = _white_noise(length + 200, seed)[0].ravel().tolist()
+    orbit = accumulate(shocks, lambda x, shock: a * x + shock)
+    return _first_observed(np.fromiter(orbit, float)[200:, None])
 
 
-def _white_noise_states(length: int, seed: int) -> Floats:
-    return np.random.default_rng(seed).standard_normal((length, 1))
+@register_generator("white_noise", spread=1.0)
+def _white_noise(length: int, seed: int) -> Observed:
+    return _first_observed(np.random.default_rng(seed).standard_normal((length, 1)))
+
+
+def _first_observed(state: Floats) -> Observed:
+    return state[:, :1].copy(), state
+
+
+def _check_steps(steps: int) -> None:
+    if steps > (limit := 300 * MAX_GENERATED_LENGTH):
+        raise InputError(f"length × interval needs {steps:,} steps; the limit is {limit:,}")
 
 
 def _displacement(seed: int) -> float:
     """A shift of the initial condition, under 0.3: none for seed 0, another for every other."""
     return 0.3 * (seed * 0.6180339887498949 % 1)
-
-
-class System(NamedTuple):
-    states: Callable[[int, int], Floats]
-    interval: float  # between samples, in the equation's time
-    spread: float  # long-run standard deviation: fixed, so that noise does not depend on length
-
-
-SYSTEMS = {
-    "mackey_glass": System(_mackey_glass_states, 3.0, 0.226),
-    "rossler": System(_rossler_states, 0.25, 5.1),
-    "lorenz": System(_lorenz_states, 0.05, 7.9),
-    "logistic": System(_logistic_states, 1.0, 0.34),
-    "ar1": System(_ar1_states, 1.0, 2.29),
-    "white_noise": System(_white_noise_states, 1.0, 1.0),
-}

@@ -8,4 +8,3 @@ MAX_CHANNELS = 10_000
 MAX_VALUES = 100_000_000  # rows × columns
 MAX_GENERATED_LENGTH = 1_000_000
 MIN_ROWS = 10
-MAX_OUTLIER = 1e6  # times the range of a column's middle 90%; training resolves about 1e-7

@@ -1,66 +1,80 @@
-"""What a config says about one dataset. Importing this loads neither numpy nor pandas."""
+"""What a config says about one dataset. Importing this loads no pandas."""
 
-import hashlib
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Self
 
-from pydantic import Field, model_validator
+from pydantic import ConfigDict, Field, ValidationInfo, model_validator
 
 from gamma_core.datasets.limits import MAX_GENERATED_LENGTH, MIN_ROWS
-from gamma_core.fingerprint import source_digest
+from gamma_core.errors import require_known
+from gamma_core.fingerprint import Site, code_digest, digest, file_digest
 from gamma_core.io.options import ReadOptions, files_of
+from gamma_core.registry import GENERATORS
 
-CLOUD_OPTIONS = {"gaussian_clouds": ("n_clouds", "points", "separation"), "synthetic_pixels": ()}
-GeneratorName = Literal[
-    "mackey_glass",
-    "rossler",
-    "lorenz",
-    "logistic",
-    "ar1",
-    "white_noise",
-    "gaussian_clouds",
-    "synthetic_pixels",
-]
+ALREADY_CHECKED = "already checked"  # a validation context in which no plugin need be loaded
+_Share = Annotated[float, Field(ge=0)]
 
 
 class DatasetSpec(ReadOptions):
-    """A generator, or one or more files."""
+    """A generator, or one or more files. Any further key is an option of the generator."""
 
-    generator: GeneratorName | None = None
-    path: Path | list[Path] | None = Field(None, description="Relative to the config file")
-    length: int = Field(1000, ge=MIN_ROWS, le=MAX_GENERATED_LENGTH, description="Training length")
-    noise: float = Field(0.0, ge=0, description="Added noise, as a share of the series' std")
-    seed: int = Field(0, ge=0, description="Replicate r is generated from seed + r")
-    n_clouds: int = Field(11, ge=1, le=1000)
-    points: int = Field(178, ge=1, le=20_000, description="Points in each cloud")
-    separation: float = Field(6.0, gt=0, description="Between clouds' centres, in their std")
-    downsample: int = Field(1, ge=1, description="Learn from means of this many rows")
-    detrend: int = Field(0, ge=0, description="Subtract the trailing mean of this many rows")
+    model_config = ConfigDict(extra="allow")
+
+    generator: str | None = Field(None, description="The name of a generator, or of a plugin's.")
+    path: Path | list[Path] | None = Field(None, description="File(s), relative to the config.")
+    length: int = Field(
+        1000, ge=MIN_ROWS, le=MAX_GENERATED_LENGTH, description="A generator's training length."
+    )
+    noise: float = Field(0.0, ge=0, description="Added noise, as a share of the signal's spread.")
+    seed: int = Field(0, ge=0, description="Replicate r is generated from this plus r.")
+    shares: tuple[_Share, _Share, _Share] | None = Field(
+        None,
+        description="Relative sizes of the training, validation and test parts."
+        " Default: [3, 1, 1] for a file, and [1, 2, 2] for a generator.",
+    )
+    downsample: int = Field(1, ge=1, description="Learn from means of this many rows.")
+    detrend: int = Field(0, ge=0, description="Subtract the trailing mean of this many rows.")
 
     @model_validator(mode="before")
     @classmethod
-    def _clouds_are_not_temporal(cls, raw: Any) -> Any:
-        if isinstance(raw, dict) and str(raw.get("generator")) in CLOUD_OPTIONS:
-            return {"temporal": False, **raw}
+    def _clouds_are_not_temporal(cls, raw: Any, info: ValidationInfo) -> Any:
+        if info.context != ALREADY_CHECKED and isinstance(raw, dict) and raw.get("generator"):
+            require_known("generator", [str(raw["generator"])], GENERATORS)
+            if not GENERATORS[raw["generator"]].temporal:
+                return {"temporal": False, **raw}
         return raw
 
     @model_validator(mode="after")
-    def _options_apply(self) -> Self:
+    def _options_apply(self, info: ValidationInfo) -> Self:
+        if info.context == ALREADY_CHECKED:
+            return self
         if (self.generator is None) == (not self.paths):
             raise ValueError("give either `generator` or `path`")
-        if self.generator is None:
-            allowed = {"path", *ReadOptions.model_fields}
-        elif self.generator in CLOUD_OPTIONS:
-            allowed = {"generator", "seed", *CLOUD_OPTIONS[self.generator]}
-            if self.temporal:
+        if self.generator:
+            generator = GENERATORS[self.generator]
+            if self.temporal and not generator.temporal:
                 raise ValueError(f"{self.generator} is a point cloud, so it cannot be temporal")
-        else:
-            allowed = {"generator", "seed", "length", "noise"}
-        allowed |= {"temporal", "downsample", "detrend"} if self.temporal else {"temporal"}
-        if stray := sorted(self.model_dump(exclude_defaults=True).keys() - allowed):
+            generator.checked(self.constants)
+        if stray := sorted(self.model_dump(exclude_defaults=True).keys() - self.options):
             kind = self.generator or ("a file" if self.temporal else "a point cloud")
             raise ValueError(f"`{stray[0]}` does not apply to {kind}")
+        if self.shares and not self.shares[0] >= sum(self.shares) / 100 > 0:
+            raise ValueError("shares: the training part needs a hundredth of the rows or more")
         return self
+
+    @property
+    def options(self) -> set[str]:
+        """The keys that apply to this dataset."""
+        keys = {"temporal", "noise", "seed"}
+        keys |= {"shares", "downsample", "detrend"} if self.temporal else set()
+        if self.generator is None:
+            return keys | {"path", *ReadOptions.model_fields}
+        return keys | {"generator", *GENERATORS[self.generator].options}
+
+    @property
+    def constants(self) -> dict[str, Any]:
+        """The generator's own options."""
+        return self.model_extra or {}
 
     @property
     def paths(self) -> list[Path]:
@@ -71,9 +85,8 @@ class DatasetSpec(ReadOptions):
         """The model parameters that this dataset sets."""
         return self.model_dump(include={"downsample", "detrend"}, exclude_defaults=True)
 
-    @property
-    def read_options(self) -> dict[str, Any]:
-        return self.model_dump(include=set(ReadOptions.model_fields), exclude_defaults=True)
+    def with_options(self, options: dict[str, Any]) -> Self:
+        return self.model_validate(self.model_dump(exclude_defaults=True) | options)
 
     def resolve(self, folder: Path) -> Self:
         """A copy whose paths are absolute, taking relative ones from `folder`."""
@@ -82,13 +95,12 @@ class DatasetSpec(ReadOptions):
 
     def fingerprint(self) -> str:
         """A hash of all that building depends on: options, files' names and bytes, and code."""
-        modules = ["datasets.building", "datasets.clouds" if self.generator else "io.reading"]
-        code = source_digest(*(f"gamma_core.{module}" for module in modules))
-        options = self.model_dump_json(exclude={"path", "downsample", "detrend"})
-        digest = hashlib.sha256((code + options).encode())
-        for path in self.paths:
-            for file in files_of(path):
-                with file.open("rb") as content:
-                    digest.update(bytes(file.relative_to(path.parent)))
-                    digest.update(hashlib.file_digest(content, "sha256").digest())
-        return digest.hexdigest()[:32]
+        sites = [Site("gamma_core.datasets.building", "generate" if self.generator else "load")]
+        sites += [GENERATORS[self.generator].site] if self.generator else []
+        files = [
+            (str(file.relative_to(path.parent)), file_digest(file))
+            for path in self.paths
+            for file in files_of(path)
+        ]
+        options = self.model_dump(mode="json", exclude={"path", "downsample", "detrend"})
+        return digest(code_digest(*sites, calls=("save", "digest")), options, files)

@@ -101,3 +101,10 @@ def _false_neighbours(extended: np.ndarray, channels: int) -> float:
     far = np.hypot(distances, growth) > _FALSE_DISTANCE * np.sqrt(channels)
     # Points that differ only by rounding, as in a periodic signal, say nothing either.
     return float(np.mean((growth > _FALSE_GROWTH * distances + 1e-9) | far))
+
+
+def first_steps(lengths: np.ndarray, stride: int, size: int) -> tuple[np.ndarray, np.ndarray]:
+    """The first `size` of every `stride`-th row of each sequence, and their sequences' lengths."""
+    position = positions(lengths, lengths.sum())
+    rows = np.flatnonzero(position % stride == 0)[:size]
+    return rows, np.diff(np.flatnonzero(position[rows] == 0), append=len(rows))

@@ -6,10 +6,10 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
+from gamma_core.metrics.embedding import first_steps
 from gamma_core.metrics.inputs import as_count
 from gamma_core.metrics.rqa import LINE_MEASURES, recurrence
 from gamma_core.metrics.surrogates import iaaft_surrogate, shuffled_surrogate
-from gamma_core.sweep.measures.reference import window as first_rows
 
 if TYPE_CHECKING:
     from gamma_core.models.base import GammaModel
@@ -47,7 +47,7 @@ def recurrence_with_surrogates(
     model = model._snapshot()
     count = as_count(n_surrogates, "n_surrogates", 1)
     values, starts = model._read(x, lengths)
-    rows, steps = first_rows(np.diff(starts), model.downsample, as_count(window, "window", 2))
+    rows, steps = first_steps(np.diff(starts), model.downsample, as_count(window, "window", 2))
     values, sizes = values[: rows[-1] + 1], np.diff(np.unique(starts.clip(max=rows[-1] + 1)))
     scale = np.tile(model.scale_, model.order + 1)
 

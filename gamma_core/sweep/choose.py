@@ -1,24 +1,24 @@
 """Choosing a cell of a cube: on validation data, with its figure from test data."""
 
+import json
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gamma_core.errors import InputError
+from gamma_core.errors import InputError, require_known
+from gamma_core.sweep.measures.settings import ERRORS
 
 if TYPE_CHECKING:
     import xarray as xr
 
-_CURVES = {"forecast": "lead", "recall": "lag"}
-
 
 @dataclass(frozen=True)
 class Choice:
-    """A cell, with errors averaged over leads or lags and over replicates."""
+    """A cell, with its measure averaged over leads, lags and the like, and over replicates."""
 
     coords: dict[str, Any]
-    """Its dataset, model and value on each grid axis, for `cube.sel` and `load_cell`."""
+    """Its dataset, model and value on each axis, for `cube.sel` and `load_cell`."""
     by: str
     validation: float
     test: float
@@ -36,50 +36,51 @@ def choose_cell(
     """The cell of the lowest order whose validation error is within `tolerance` of the best.
 
     `by="forecast"` asks which memory the signal has. `by="recall"` asks which cell best summarises
-    the last `max_lag` samples, and wants a long memory even for white noise. Within the tolerance,
-    the largest `downsample` (at order 0, the least) and then the least `detrend` are preferred too.
+    the last `max_lag` samples, and wants a long memory even for white noise. `by` may also be any
+    variable of the cube; see `scores`. Within the tolerance, the largest `downsample` (at order 0,
+    the least) and then the least `detrend` are preferred too.
     A cell with a failed replicate is never chosen. To choose among some only, pass `cube.sel(...)`.
 
     On a short signal the best of many cells wins by luck, so memory must also beat order 0 by more
     than the standard error of the validation figure. From 1,250 steps on, that is under 2%.
     """
-    if by not in _CURVES:
-        raise InputError(f"by must be {' or '.join(map(repr, _CURVES))}, not {by!r}")
     if not tolerance >= 0:
         raise InputError(f"tolerance must be 0 or more, not {tolerance}")
     cube = _of_dataset(cube, dataset)
-    error = cube[f"{by}_error"]
-    error = error.expand_dims([name for name in error.coords if name not in error.dims])
     validation, test = (
-        error.sel(split=split, drop=True).dropna(_CURVES[by], how="all").transpose(..., "replicate")
-        for split in ("validation", "test")
-    )
-    validation, test = (_mean_along(curves, _CURVES[by]) for curves in (validation, test))
-    axes = [str(dim) for dim in validation.dims[:-1]]
-    scores = validation.to_numpy().mean(axis=-1)
-    if np.isnan(scores).all():
-        raise InputError(
-            f"no cell of {error.dataset.item()!r} has a validation {by} error in every replicate:"
-            " cells failed, the data is a point cloud, or its sequences are under max_lag long"
+        found.expand_dims([name for name in found.coords if name not in found.dims]).transpose(
+            ..., "replicate"
         )
-    grids = np.meshgrid(*(error[axis].to_numpy() for axis in axes), indexing="ij")
+        for found in (scores(cube, by, split) for split in ("validation", "test"))
+    )
+    sign = -1 if validation.attrs.get("better") == "higher" else 1
+    axes = [str(dim) for dim in validation.dims[:-1]]
+    losses = sign * validation.to_numpy().mean(axis=-1)
+    if np.isnan(losses).all():
+        raise InputError(
+            f"no cell of {validation.dataset.item()!r} has a validation {ERRORS.get(by, by)} in"
+            " every replicate: cells failed, the data is a point cloud, or its sequences are under"
+            " max_lag long"
+        )
+    grids = np.meshgrid(*(validation[axis].to_numpy() for axis in axes), indexing="ij")
     labels = dict(zip(axes, grids, strict=True))
-    figures = test.to_numpy().reshape(scores.size, -1)
-    chosen = _simplest(scores, labels, tolerance)
+    figures = test.to_numpy().reshape(losses.size, -1)
+    chosen = _simplest(losses, labels, tolerance)
 
     memory_helps, static_test = None, np.nan
-    static = np.isfinite(scores) & (labels.get("order", np.nan) == 0)
+    static = np.isfinite(losses) & (labels.get("order", np.nan) == 0)
     if static.any():
-        without_memory = _simplest(np.where(static, scores, np.nan), labels, tolerance)
+        without_memory = _simplest(np.where(static, losses, np.nan), labels, tolerance)
         static_test = figures[without_memory].mean()
-        if scores[static].min() <= np.nanmin(scores) * (1 + _standard_error(cube)):
+        doubt = _standard_error(cube) if ERRORS.get(by, by) in ERRORS.values() else 0
+        if losses[static].min() <= _within(losses, doubt):
             chosen = chosen if static.flat[chosen] else without_memory
-        if np.isfinite(scores[~static]).any():
+        if np.isfinite(losses[~static]).any():
             memory_helps = not static.flat[chosen]
     return Choice(
         coords={axis: values.item(chosen) for axis, values in labels.items()},
         by=by,
-        validation=scores.item(chosen),
+        validation=sign * losses.item(chosen),
         test=float(figures[chosen].mean()),
         spread=float(figures[chosen].std(ddof=1)) if figures.shape[1] > 1 else np.nan,
         memory_helps=memory_helps,
@@ -87,7 +88,38 @@ def choose_cell(
     )
 
 
+def scores(cube: "xr.Dataset", by: str, split: str = "validation") -> "xr.DataArray":
+    """A variable as one number for each cell and replicate: its mean along its own dimensions.
+
+    One that has a `split` is taken on that part. Lower is better, unless the result's attribute
+    `better` is "higher".
+    """
+    numeric = [str(name) for name in cube.data_vars if cube[name].dtype.kind == "f"]
+    require_known("measure to choose by", [by], [*ERRORS, *numeric])
+    values = cube[ERRORS.get(by, by)]
+    if "split" in values.dims:
+        values = values.sel(split=split, drop=True)
+    dims = list(values.dims)
+    places = (
+        cube["status"].dims if "status" in cube else [d for d in dims if d not in ("lag", "lead")]
+    )
+    for dim in (str(dim) for dim in dims if dim not in places):
+        if dim in ("lag", "lead"):  # a cell that lacks some of them cannot be compared
+            values = _mean_along(values.dropna(dim, how="all"), dim)
+        else:
+            values = values.sum(dim, min_count=1) / values.count(dim)
+    return values.assign_attrs(cube[ERRORS.get(by, by)].attrs)
+
+
+def _within(losses: np.ndarray, share: float) -> float:
+    best = np.nanmin(losses)
+    return float(best + share * abs(best))
+
+
 def _of_dataset(cube: "xr.Dataset", dataset: str | None) -> "xr.Dataset":
+    for axis in json.loads(cube.attrs.get("data_axes", "[]")):
+        if cube.sizes.get(axis, 1) > 1:
+            raise InputError(f"cells on different data do not compare: pass cube.sel({axis}=...)")
     names = np.atleast_1d(cube["dataset"]).tolist()
     if dataset not in names and (dataset is not None or len(names) > 1):
         raise InputError(f"dataset must be one of {names}, not {dataset!r}")
@@ -106,9 +138,9 @@ def _mean_along(curves: "xr.DataArray", dim: str) -> "xr.DataArray":
     return curves.sum(dim, skipna=False) / (curves.sizes[dim] or np.nan)
 
 
-def _simplest(scores: np.ndarray, labels: dict[str, np.ndarray], tolerance: float) -> int:
+def _simplest(losses: np.ndarray, labels: dict[str, np.ndarray], tolerance: float) -> int:
     """The flat position of the simplest cell that is nearly the best."""
-    good = scores <= np.nanmin(scores) * (1 + tolerance)
+    good = losses <= _within(losses, tolerance)
     for axis in ("order", "downsample", "detrend"):
         if axis in labels:
             # A model sees `horizon` blocks ahead, so only the coarsest covers the span it was
@@ -116,4 +148,4 @@ def _simplest(scores: np.ndarray, labels: dict[str, np.ndarray], tolerance: floa
             coarsest = axis == "downsample" and "order" in labels and labels["order"][good].any()
             candidates = labels[axis][good]
             good &= labels[axis] == (candidates.max() if coarsest else candidates.min())
-    return int(np.where(good, scores, np.inf).argmin())
+    return int(np.where(good, losses, np.inf).argmin())

@@ -105,7 +105,7 @@ def test_saving_keeps_everything_and_a_newer_format_is_refused(tmp_path, noise, 
         ({"generator": "lorenz", "colums": ["a"]}, "colums"),
         ({"generator": "lorenz", "columns": ["a"]}, "`columns` does not apply"),
         ({"generator": "lorenz", "length": 10**7}, "length"),
-        ({"path": "x.csv", "noise": 0.1}, "`noise` does not apply"),
+        ({"path": "x.csv", "tau": 30}, "`tau` does not apply"),
         ({"path": "x.csv", "temporal": False, "detrend": 5}, "`detrend` does not apply"),
     ],
 )

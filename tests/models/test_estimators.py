@@ -11,7 +11,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from gamma_core import SOM, NeuralGas
 from gamma_core.models.contexts import CONTEXTS
-from gamma_core.models.registry import canonical_params
+from gamma_core.sweep.estimators import canonical_params
 
 KINDS = [SOM, NeuralGas]
 X = np.random.default_rng(0).normal(size=(200, 2)).cumsum(axis=0)

@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from gamma_core import load_model
-from gamma_core.models.registry import MODELS, model_class
+from gamma_core.registry import MODELS
 from gamma_core.storage import from_record, to_record
 
 FRAME = pd.DataFrame(
@@ -15,7 +15,12 @@ FRAME = pd.DataFrame(
 
 
 def fitted(name="ng", **params):
-    return model_class(name)(16, 2, epochs=3, random_state=0, **params).fit(FRAME).calibrate(FRAME)
+    return (
+        MODELS[name]
+        .estimator(16, 2, epochs=3, random_state=0, **params)
+        .fit(FRAME)
+        .calibrate(FRAME)
+    )
 
 
 @pytest.mark.parametrize("name", MODELS)

@@ -1,15 +1,17 @@
 import pytest
 
-from gamma_core.models.registry import canonical_params
 from gamma_core.sweep.cluster.batches import Batches
+from gamma_core.sweep.estimators import canonical_params
 from gamma_core.sweep.plan.bundles import plan_bundles
-from gamma_core.sweep.plan.cells import Cell, Task
+from gamma_core.sweep.plan.cells import PlannedCell, Task
 from gamma_core.sweep.plan.inputs import Summary
 
 
 def tasks(count, model="ng", stored=False, **params):
     points = [canonical_params(model, {"order": 2, "beta": i / 100} | params) for i in range(count)]
-    return [Task([Cell("", "", model, point, 0, "", None)], stored) for point in points]
+    return [
+        Task([PlannedCell("", "", model, point, 0, "", None, {}, {})], stored) for point in points
+    ]
 
 
 def plan(tasks, seconds=0.1, workers=1, rows=1000):

@@ -55,11 +55,11 @@ def test_held_out_values_play_no_role(sweep_for):
 
 
 def test_gaps_shorten_the_lags_until_nothing_can_be_judged(sweep_for):
-    values = slow_wave(5000)
-    values[::40] = np.nan
+    values, phase = slow_wave(5000), np.arange(5000) % 60
+    values[phase >= 39] = np.nan
     measures = sweep_for(values).measures
     assert (measures.max_lag + measures.max_lead) * measures.stride < 39
-    values[::5] = np.nan
+    values[phase >= 4] = np.nan
     with pytest.raises(InputError, match="about 4 rows are too short"):
         sweep_for(values)
 

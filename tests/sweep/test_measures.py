@@ -4,17 +4,27 @@ import numpy as np
 import pytest
 import xarray as xr
 
-from gamma_core import SOM, GrowingCellStructures, NeuralGas, choose_cell, datasets, metrics
+from gamma_core import SOM, Cell, GrowingCellStructures, NeuralGas, choose_cell, datasets, metrics
 from gamma_core.datasets.dataset import SPLITS
 from gamma_core.datasets.spec import DatasetSpec
 from gamma_core.errors import InputError
 from gamma_core.metrics.significance import recurrence_with_surrogates
-from gamma_core.sweep.measures.builtin import measure
+from gamma_core.registry import MEASURES
 from gamma_core.sweep.measures.settings import MeasureSettings
-from gamma_core.sweep.measures.variables import MEASURES, coordinates
+from gamma_core.sweep.measures.values import as_outcome
 from tests.naive import measures as naive
 
 SETTINGS = MeasureSettings()
+
+
+def measure(model, dataset, replicate, settings):
+    cell = Cell({"replicate": replicate}, {}, dataset, settings, lambda: model)
+    return {
+        name: values.array
+        for each in MEASURES.values()
+        if not each.optional
+        for name, values in as_outcome(each, each.target(cell)).items()
+    }
 
 
 def generated(name, replicates=1):
@@ -52,15 +62,12 @@ def test_a_cell_has_the_values_of_the_public_measures():
         "recurrence_f1": metrics.recurrence_f1(states, train.state),
         "determinism": found.determinism,
         "laminarity": found.laminarity,
-        "embedding_delay": np.nan,
         "units_used": len(set(winners)),
     }
     record = measure(som, dataset, 1, SETTINGS)
     for name, values in expected.items():
         np.testing.assert_allclose(record[name], np.array(values), err_msg=name)
-    labels = coordinates(SETTINGS, max_units=100)
-    for name, variable in MEASURES.items():
-        assert record[name].shape == tuple(len(labels[dim]) for dim in variable.dims)
+    assert "embedding_delay" not in record
 
 
 def test_filtered_cells_are_judged_on_the_input(tmp_path):

@@ -1,31 +1,40 @@
-DATASETS = expand("dataset-{id}.done", id=STALE.datasets)
-
-
-rule dataset:
+rule datasets:
     localrule: True
+    input:
+        pipeline.begin,
     output:
-        touch("dataset-{id}.done"),
-    shell:
-        "{STEP} dataset {wildcards.id}"
+        touch(pipeline.mark("datasets")),
+    log:
+        pipeline.log("datasets"),
+    threads: pipeline.cores
+    run:
+        pipeline.take("datasets", cores=threads, log=log)
 
 
 # One job and one Dask cluster for all missing cells: a job costs far more than a cell.
 rule train:
-    localrule: True
+    localrule: pipeline.drives_a_cluster
     input:
-        DATASETS,
+        pipeline.mark("datasets"),
     output:
-        touch("train.done"),
-    threads: workflow.cores
-    shell:
-        "{STEP} train {threads}"
+        touch(pipeline.mark("train")),
+    log:
+        pipeline.log("train"),
+    threads: pipeline.cores
+    run:
+        pipeline.take("train", cores=threads, log=log)
 
 
+# A sweep's stamp changes exactly when its cube does, so other rules can take it as their input.
 rule cube:
     localrule: True
     input:
-        rules.train.output,
+        pipeline.mark("train"),
     output:
-        touch("cube.done"),
-    shell:
-        "{STEP} cube"
+        touch(pipeline.mark("cube")),
+        pipeline.stale_stamps,
+    log:
+        pipeline.log("cube"),
+    run:
+        pipeline.take("cube", log=log)
+        pipeline.write_stamps()

@@ -1,5 +1,6 @@
 """Where a run's config comes from: a YAML file, or the defaults for some data files."""
 
+import json
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -10,9 +11,11 @@ from pydantic import ValidationError
 
 from gamma_core.datasets.spec import DatasetSpec
 from gamma_core.errors import InputError
+from gamma_core.fingerprint import digest, package_digest
+from gamma_core.sweep.config.messages import explain
+from gamma_core.sweep.config.plugins import is_file, load_plugins
 from gamma_core.sweep.config.schema import Config
-from gamma_core.sweep.store.folder import Folder, digest, read_json
-from gamma_core.sweep.store.provenance import package_digest
+from gamma_core.sweep.store.folder import Folder, read_json
 
 CONFIG_SUFFIXES = (".yaml", ".yml")
 
@@ -28,6 +31,11 @@ class Source(NamedTuple):
     @property
     def label(self) -> str:
         return ", ".join(path.name for path in self.paths)
+
+    @property
+    def home(self) -> Path:
+        """The folder that the config's paths and plugins are relative to."""
+        return self.paths[0].parent
 
 
 class _Loader(yaml.SafeLoader):
@@ -49,7 +57,7 @@ _Loader.add_implicit_resolver(
 
 
 def from_config(path: Path, edit: Callable[[dict[str, Any]], None] | None = None) -> Source:
-    """Read and check a config file. `edit` may change it in between."""
+    """Read and check a config file, and load its plugins. `edit` may change it in between."""
     try:
         raw = yaml.load(path.read_bytes(), _Loader)
     except OSError as error:
@@ -65,13 +73,21 @@ def from_config(path: Path, edit: Callable[[dict[str, Any]], None] | None = None
     return Source(_checked(raw, path), [path.resolve()], {})
 
 
+def from_mapping(settings: dict[str, Any], path: Path) -> Source:
+    """Our sections of another workflow's config, whose paths are relative to the file `path`."""
+    ours = {key: settings[key] for key in Config.model_fields if key in settings}
+    # Snakemake's reader took 1e-3 for text, so the values are read once more.
+    text = yaml.safe_dump(json.loads(json.dumps(ours, default=str)), sort_keys=False)
+    return Source(_checked(yaml.load(text, _Loader), path), [path.resolve()], {})
+
+
 def from_data(paths: list[Path], options: dict[str, Any], folder: Folder) -> Source:
     """The default sweep for data files. Choosing it reads them, so the folder remembers it."""
     resolved = [path.resolve() for path in paths]
     try:
         spec = DatasetSpec(path=resolved, **options)
     except ValidationError as error:
-        raise InputError(_explain(error)) from None
+        raise InputError(explain(error)) from None
     key = digest(spec.fingerprint(), list(map(str, resolved)), package_digest())
     remembered = folder.defaults / f"{key}.json"
     if stored := read_json(remembered):
@@ -84,23 +100,14 @@ def from_data(paths: list[Path], options: dict[str, Any], folder: Folder) -> Sou
 
 
 def _checked(raw: dict[str, Any], path: Path) -> Config:
+    home, plugins = path.resolve().parent, raw.get("plugins") or []
+    if not isinstance(plugins, list) or not all(isinstance(plugin, str) for plugin in plugins):
+        raise InputError(f"{path}: plugins: give a list, such as [methods.py]")
+    plugins = [str((home / Path(p).expanduser()).resolve()) if is_file(p) else p for p in plugins]
+    load_plugins(plugins, home)
     try:
-        config = Config.model_validate(raw)
+        config = Config.model_validate(raw | {"plugins": plugins})
     except ValidationError as error:
-        raise InputError(f"{path}: {_explain(error)}") from None
-    datasets = {name: spec.resolve(path.parent) for name, spec in config.datasets.items()}
+        raise InputError(f"{path}: {explain(error)}") from None
+    datasets = {name: spec.resolve(home) for name, spec in config.datasets.items()}
     return config.model_copy(update={"datasets": datasets})
-
-
-def _explain(error: ValidationError) -> str:
-    """One problem, in one line. A misspelt key comes first, since it also makes one go missing."""
-    first = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
-    plain = {
-        "extra_forbidden": "unknown key",
-        "missing": "this key is required",
-        "model_type": "expected keys and values",
-        "string_pattern_mismatch": "start with a letter or digit, and use only those, _ and -",
-    }
-    message = plain.get(first["type"], first["msg"].removeprefix("Value error, "))
-    key = ".".join(str(part) for part in first["loc"] if "[" not in str(part))
-    return f"{key}: {message}" if key else message

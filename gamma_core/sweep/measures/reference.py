@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from gamma_core.datasets.dataset import Dataset
-from gamma_core.inputs import channel_scale, positions
-from gamma_core.metrics.embedding import Embedding, choose_embedding, delay_embedding
+from gamma_core.metrics.embedding import Embedding, choose_embedding, delay_embedding, first_steps
+from gamma_core.sweep.measures.scaling import pooling_scale
 from gamma_core.sweep.measures.settings import MeasureSettings
 
 
@@ -22,18 +22,11 @@ class Reference(NamedTuple):
     """What standardises each channel: 1 if there is only one."""
 
 
-def window(lengths: np.ndarray, stride: int, size: int) -> tuple[np.ndarray, np.ndarray]:
-    """The first `size` of every `stride`-th row of each sequence, and their sequences' lengths."""
-    position = positions(lengths, lengths.sum())
-    rows = np.flatnonzero(position % stride == 0)[:size]
-    return rows, np.diff(np.flatnonzero(position[rows] == 0), append=len(rows))
-
-
 @lru_cache(maxsize=64)
 def reference(dataset: Dataset, replicate: int, settings: MeasureSettings) -> Reference:
     train = dataset.part("train", replicate)
-    rows, lengths = window(train.lengths, settings.stride or 1, settings.recurrence_window)
-    scale = pooling_scale(train.values)
+    rows, lengths = first_steps(train.lengths, settings.stride or 1, settings.recurrence_window)
+    scale = pooling_scale(dataset, replicate)
     if train.state is not None:
         return Reference(rows, lengths, train.state[rows], None, scale)
     x = train.values[rows] / scale
@@ -43,8 +36,3 @@ def reference(dataset: Dataset, replicate: int, settings: MeasureSettings) -> Re
         delay, dimension = found.delay, dimension or found.dimension
     states = delay_embedding(x, delay, dimension, lengths=lengths)
     return Reference(rows, lengths, states, Embedding(delay, dimension), scale)
-
-
-def pooling_scale(train: np.ndarray) -> np.ndarray:
-    """Several channels are measured in standard deviations, and one in its own units."""
-    return channel_scale(train) if train.shape[1] > 1 else np.ones(1)

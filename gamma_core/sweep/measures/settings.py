@@ -1,6 +1,12 @@
 """The `measures` section of a config. Changing it trains nothing."""
 
+from typing import Annotated
+
+import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
+
+CURVE_DIMS = ("split", "lag", "lead", "k")  # the dimensions of our own measures
+ERRORS = {"forecast": "forecast_error", "recall": "recall_error"}  # short names for `choose_by`
 
 
 class MeasureSettings(BaseModel):
@@ -29,3 +35,14 @@ class MeasureSettings(BaseModel):
     embedding_dimension: int | None = Field(
         None, ge=1, le=100, description="Its dimension. Default: by false nearest neighbours."
     )
+    include: Annotated[tuple[str, ...], Field(strict=False)] = Field(
+        (), description="Optional measures to take as well, such as `forecaster`."
+    )
+
+    @property
+    def lags(self) -> np.ndarray:
+        return np.arange(self.max_lag + 1) * (self.stride or 1)
+
+    @property
+    def leads(self) -> np.ndarray:
+        return np.arange(1, self.max_lead + 1) * (self.stride or 1)

@@ -4,8 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from gamma_core.sweep.plan import costs
-from gamma_core.sweep.plan.cells import Cell, Plan, cells_of, load_plan, plan_of, tasks_for
-from gamma_core.sweep.plan.inputs import Summary, prepare, stored_summary
+from gamma_core.sweep.plan.cells import Plan, load_plan, plan_of, tasks_for
 from gamma_core.sweep.run.state import Run
 from gamma_core.sweep.store.folder import Folder
 from gamma_core.sweep.store.index import read_index
@@ -22,8 +21,7 @@ def stored_plans(folder: Folder) -> dict[str, Plan]:
 
 def planned(run: Run) -> dict[str, Plan]:
     """Each sweep of a config, as it would be run now."""
-    cells = _cells(run, _summaries(run))
-    return {sweep: plan_of(cells[sweep], run.dataset_ids(sweep)) for sweep in cells}
+    return {sweep: plan_of(run.cells(sweep), run.dataset_ids(sweep)) for sweep in run.entries}
 
 
 def status(folder: Folder, plans: dict[str, Plan]) -> Iterator[str]:
@@ -42,9 +40,9 @@ def status(folder: Folder, plans: dict[str, Plan]) -> Iterator[str]:
 
 def dry_run(run: Run) -> Iterator[str]:
     """What a run would train, and roughly what that would cost."""
-    summaries = _summaries(run)
+    summaries = {id: s for sweep in run.entries for id, s in run.summaries(sweep).items()}
     cache = CellCache(run.folder.cells)
-    by_sweep = _cells(run, summaries)
+    by_sweep = {sweep: run.cells(sweep, summaries) for sweep in run.entries}
     for sweep, cells in by_sweep.items():
         datasets = list(run.dataset_ids(sweep))  # the slowest axis
         new = {
@@ -74,18 +72,3 @@ def _commonest(counts: Counter[str], noun: str) -> Iterator[str]:
     yield from (f"  {count} × {text}" for text, count in counts.most_common(SHOWN))
     if len(counts) > SHOWN:
         yield f"  and {len(counts) - SHOWN} other {noun}"
-
-
-def _summaries(run: Run) -> dict[str, Summary]:
-    return {
-        input.id: stored_summary(run.folder, input.id)
-        or prepare(run.config.datasets[name], input.replicates)[1]
-        for name, input in run.inputs.items()
-    }
-
-
-def _cells(run: Run, summaries: dict[str, Summary]) -> dict[str, list[Cell]]:
-    return {
-        sweep: list(cells_of(run.config, entry.declared, run.inputs, summaries))
-        for sweep, entry in run.entries.items()
-    }

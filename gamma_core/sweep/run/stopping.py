@@ -3,7 +3,10 @@
 Left alone, Snakemake answers a signal by waiting for the current job, which may take a day.
 """
 
+import multiprocessing
+import os
 import signal
+import threading
 from contextlib import suppress
 from pathlib import Path
 
@@ -35,6 +38,14 @@ def interrupt_once() -> None:
         raise KeyboardInterrupt
 
     signal.signal(signal.SIGINT, interrupt)
+
+
+def end_with_parent() -> None:
+    """In a step's helper process: end quietly on Ctrl-C, and never outlive the step."""
+    parent = multiprocessing.parent_process()
+    assert parent is not None
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    threading.Thread(target=lambda: (parent.join(), os._exit(1)), daemon=True).start()  # type: ignore[func-returns-value]
 
 
 def record_stop(scratch: Path, status: object) -> None:

@@ -3,28 +3,31 @@
 import itertools
 from functools import partial
 
-from gamma_core.models.registry import MODELS
+from gamma_core.fingerprint import Reach
+from gamma_core.sweep.estimators import sites_of
 from gamma_core.sweep.plan import costs
 from gamma_core.sweep.plan.bundles import plan_bundles
-from gamma_core.sweep.plan.cells import Cell, Task, cells_of, plan_of, tasks_for
-from gamma_core.sweep.plan.inputs import Summary, stored_summary
-from gamma_core.sweep.run.state import Run, Tally
+from gamma_core.sweep.plan.cells import PlannedCell, Task, plan_of, tasks_for
+from gamma_core.sweep.plan.inputs import Summary
+from gamma_core.sweep.run.messages import Tally
+from gamma_core.sweep.run.state import Run
 from gamma_core.sweep.store.index import read_index, write_index
 from gamma_core.sweep.store.packs import CellCache
 
+_WORKERS_IMPORT = ("gamma_core.sweep.run.worker", "gamma_core.storage", "gamma_core.metrics")
 BATCHES_PER_MERGE = 500  # each batch is a file, and HPC quotas count files
 
 
 def train(run: Run, cpus: int) -> Tally:
     """`cpus` is the number of local workers, unless the config gives one."""
     folder = run.folder
-    summaries = {
-        i.id: found for i in run.inputs.values() if (found := stored_summary(folder, i.id))
-    }
+    summaries = {id: s for sweep in run.entries for id, s in run.summaries(sweep).items()}
     cells = _plan(run, summaries)
     cache = CellCache(folder.cells)
-    tasks = tasks_for(cells, cache)
-    if tasks:
+    no_data = {c.model_key: cause for c in cells if (cause := summaries[c.dataset_id].failure)}
+    if no_data:
+        folder.write_failures(folder.read_failures() | no_data)
+    if tasks := tasks_for((cell for cell in cells if cell.model_key not in no_data), cache):
         _dispatch(run, tasks, summaries, cache, cpus)
     cache.compact()
     failed = {task.key for task in tasks_for(cells, cache)}
@@ -33,12 +36,12 @@ def train(run: Run, cpus: int) -> Tally:
     return Tally(len(trained), len(reused), len(failed))
 
 
-def _plan(run: Run, summaries: dict[str, Summary]) -> list[Cell]:
+def _plan(run: Run, summaries: dict[str, Summary]) -> list[PlannedCell]:
     """List the cells, and put them on record so that `status` and `prune` know of them."""
     index = read_index(run.folder)
     every_cell = []
     for sweep, entry in run.entries.items():
-        cells = list(cells_of(run.config, entry.declared, run.inputs, summaries))
+        cells = run.cells(sweep, summaries)
         index[sweep] = entry._replace(plan=plan_of(cells, run.dataset_ids(sweep)).save(run.folder))
         every_cell += cells
     write_index(run.folder, index)
@@ -59,10 +62,9 @@ def _dispatch(
     bundles = plan_bundles(tasks, data, seconds, settings.worker_count())
     bundle_of = {index: number for number, bundle in enumerate(bundles) for index in bundle}
     tasks = [task._replace(bundle=bundle_of.get(index)) for index, task in enumerate(tasks)]
-    modules = [
-        *sorted({MODELS[task.cells[0].model] for task in tasks}),
-        "gamma_core.sweep.measures.builtin",
-    ]
+    sites = [site for model in {task.cells[0].model for task in tasks} for site in sites_of(model)]
+    ours = [name for name in Reach(sites).modules if name.startswith("gamma_core.models.")]
+    modules = [*_WORKERS_IMPORT, *ours]
     recorded = run.folder.read_failures()
     causes = dict(recorded)
     batches = itertools.count(1)
@@ -78,7 +80,7 @@ def _dispatch(
         run_cells(
             tasks,
             seconds,
-            partial(work, run.folder),
+            partial(work, run.folder.root, run.plugins),
             settings,
             on_done,
             folder=run.folder.root,

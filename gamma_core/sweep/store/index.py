@@ -10,9 +10,11 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
+from gamma_core.fingerprint import digest
+from gamma_core.sweep.config.schema import label_of
 from gamma_core.sweep.config.sources import Source
 from gamma_core.sweep.plan.inputs import Input
-from gamma_core.sweep.store.folder import Folder, digest, read_json, write_json
+from gamma_core.sweep.store.folder import Folder, read_json, write_json
 
 
 class Entry(NamedTuple):
@@ -41,21 +43,21 @@ def claim_names(folder: Folder, source: Source, inputs: dict[str, Input]) -> dic
     index = read_index(folder)
     claimed: dict[str, Entry] = {}
     for declared, sweep in source.config.sweeps.items():
-        specs = source.config.datasets
-        data = [(inputs[name].fingerprint, specs[name].model_params) for name in sweep.datasets]
+        used = (inputs[label_of(variant.name, variant.coords)] for variant in sweep.variants())
+        data = [(input.fingerprint, input.spec.model_params) for input in used]
         entry = Entry(
             declared,
             paths=[str(path) for path in source.paths],
             relative_paths=[os.path.relpath(path, folder.root) for path in source.paths],
             options=digest(source.options),
-            definition=digest(sweep.model_dump(mode="json"), list(sweep.grid), data),
+            definition=digest(sweep.model_dump(mode="json"), list(sweep.axes), data),
         )
         namesakes = {name: old for name, old in index.items() if old.declared == declared}
         if found := _earlier(entry, namesakes):
             claimed[found[0]] = found[1]
         else:
             others = [name for name in source.config.sweeps if name != declared]
-            claimed[_free_name(declared, source.paths[0], [*index, *claimed, *others])] = entry
+            claimed[free_name(declared, source.paths[0], [*index, *claimed, *others])] = entry
     return claimed
 
 
@@ -71,7 +73,7 @@ def _earlier(entry: Entry, namesakes: dict[str, Entry]) -> tuple[str, Entry] | N
     return None
 
 
-def _free_name(declared: str, file: Path, taken: list[str]) -> str:
+def free_name(declared: str, file: Path, taken: list[str]) -> str:
     qualified = declared + "-" + re.sub(r"[^\w-]+", "_", file.stem)[:30]
     numbered = (f"{qualified}-{number}" for number in itertools.count(2))
     folded = {name.casefold() for name in taken}

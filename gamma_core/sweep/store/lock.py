@@ -46,14 +46,20 @@ def hold(results_folder: Path | str) -> ExitStack:
     return _held[locks]
 
 
+def run_lock() -> str:
+    """The lock by which steps know this driver, once it holds a folder."""
+    return os.environ[_RUN_VARIABLE]
+
+
 @contextmanager
-def as_step(results_folder: Path | str) -> Iterator[None]:
+def as_step(results_folder: Path | str, driver: str = "") -> Iterator[None]:
     """Work in the folder for the process that holds it and started this one, and end when it does.
 
     The next run waits for this process to be gone. With no such driver, this is `hold`.
+    `driver` is its lock, for a queue that does not pass the environment on.
     """
     locks = _locks(results_folder)
-    run = Path(os.environ.get(_RUN_VARIABLE, ""))
+    run = Path(os.environ.get(_RUN_VARIABLE, driver))
     if run.parent != locks or locks in _held:
         with hold(results_folder):
             yield

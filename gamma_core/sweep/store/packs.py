@@ -72,7 +72,7 @@ class CellCache:
         # A pack that vanishes after the listing was merged into one that the next listing shows.
         new: dict[str, dict[str, _Entry]] | None = None
         while new is None:
-            names = {path.name for path in self.folder.glob("*.pack")}
+            names = {path.name for path in self._ours("pack")}
             with suppress(FileNotFoundError):
                 new = {name: _scan(self.folder / name) for name in names - self._packs.keys()}
         self._packs |= new
@@ -99,7 +99,7 @@ class CellCache:
     def compact(self) -> None:
         """Merge, and delete damaged and half-written packs. For when no worker is writing."""
         self.refresh()
-        for path in self.folder.glob("*.partial"):
+        for path in self._ours("partial"):
             path.unlink(missing_ok=True)
         self._rewrite([name for name, entries in self._packs.items() if not entries], set())
         self.merge()
@@ -111,6 +111,10 @@ class CellCache:
         touched = [name for name, entries in self._packs.items() if not dropped.isdisjoint(entries)]
         self._rewrite(touched, dropped)
         self.compact()
+
+    def _ours(self, suffix: str) -> Iterator[Path]:
+        """Any file that `_write` did not name is the user's."""
+        return self.folder.glob(f"{'[0-9a-f]' * 16}-{'[0-9a-f]' * 8}.{suffix}")
 
     def _rewrite(self, names: list[str], dropped: set[str]) -> None:
         """Replace packs group by group, the new before the old: a kill loses nothing."""

@@ -1,15 +1,15 @@
 """Drop what no sweep in a results folder uses."""
 
-import shutil
 from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
 from gamma_core.errors import InputError
 from gamma_core.sweep.plan.cells import load_plan
-from gamma_core.sweep.store.folder import Folder
+from gamma_core.sweep.store.folder import Folder, named_by_digest
 from gamma_core.sweep.store.index import read_index, write_index
 from gamma_core.sweep.store.packs import CellCache
+from gamma_core.sweep.store.receipts import Receipt
 
 
 class Garbage(NamedTuple):
@@ -49,10 +49,9 @@ def find_garbage(folder: Folder, forget: Collection[str] = ()) -> Garbage:
 
     cache = CellCache(folder.cells)
     unused = {key: size for key, size in cache.sizes.items() if key not in keys}
-    measures = sum("tqe" in record for _, record in cache.read(unused))
-    files = [
-        f for f in (*folder.datasets.glob("*"), *folder.plans.glob("*")) if f.stem not in stems
-    ]
+    measures = sum("tqe" in record or "layout" in record for _, record in cache.read(unused))
+    stored = (*named_by_digest(folder.datasets), *named_by_digest(folder.plans))
+    files = [file for file in stored if file.stem not in stems]
     size = sum(unused.values()) + sum(file.stat().st_size for file in files)
     return Garbage(sorted(set(forget)), keys, len(unused) - measures, measures, files, size)
 
@@ -64,7 +63,7 @@ def drop(folder: Folder, garbage: Garbage) -> None:
     CellCache(folder.cells).retain(garbage.kept_keys)
     causes = folder.read_failures()
     folder.write_failures({key: causes[key] for key in garbage.kept_keys & causes.keys()})
-    for file in (*garbage.files, *folder.defaults.glob("*")):
+    for file in (*garbage.files, *named_by_digest(folder.defaults)):
         file.unlink()
 
 
@@ -74,5 +73,5 @@ def _forget(folder: Folder, sweeps: list[str]) -> None:
     with next_cube(folder, without=sweeps):
         write_index(folder, {n: e for n, e in read_index(folder).items() if n not in sweeps})
     for sweep in sweeps:
-        (folder.drawn / f"{sweep}.json").unlink(missing_ok=True)
-        shutil.rmtree(folder.figures / sweep, ignore_errors=True)
+        (folder.stamps / f"{sweep}.json").unlink(missing_ok=True)
+        Receipt(folder, sweep).withdraw()

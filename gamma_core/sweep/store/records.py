@@ -3,14 +3,18 @@
 import json
 import math
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    import numpy as np
+import numpy as np
 
-Record = dict[str, "np.ndarray"]
+Record = dict[str, np.ndarray]
 
 _WORD = 8  # every part is padded to this, so that decoded arrays are aligned
+
+
+def as_array(plain: Any) -> np.ndarray:
+    """JSON values, in a form that a record can hold."""
+    return np.frombuffer(json.dumps(plain, separators=(",", ":")).encode(), np.uint8)
 
 
 def encode(record: Record) -> bytes:
@@ -25,8 +29,6 @@ def encode(record: Record) -> bytes:
 
 def decode(blob: bytearray) -> Record:
     """The inverse of `encode`. The arrays are writable views of `blob`."""
-    import numpy as np  # a run with nothing to do lists keys, and should not wait for numpy
-
     size = int.from_bytes(blob[:_WORD], "little")
     return {
         name: np.ndarray(shape, dtype, blob, offset)
@@ -36,8 +38,6 @@ def decode(blob: bytearray) -> Record:
 
 @lru_cache(maxsize=1024)
 def _fields(layout: bytes) -> list[tuple[str, list[int], Any, int]]:
-    import numpy as np
-
     fields, offset = [], _WORD + _padded(len(layout))
     for name, code, shape in json.loads(layout):
         dtype = np.dtype(code)

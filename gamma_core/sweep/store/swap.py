@@ -8,7 +8,7 @@ import ctypes
 import shutil
 import warnings
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import zarr
@@ -26,12 +26,14 @@ def next_cube(folder: Folder, without: Collection[str]) -> Iterator[Path]:
     _clear(folder)
     try:
         zarr.create_group(folder.next_cube, zarr_format=3)
-        for group in folder.cube.glob("*/"):
-            if group.is_dir() and group.name not in without:
-                shutil.copytree(group, folder.next_cube / group.name)
+        for kept in folder.cube.glob("*"):
+            if kept.name not in (*without, "zarr.json"):
+                copy = shutil.copytree if kept.is_dir() else shutil.copy2
+                copy(kept, folder.next_cube / kept.name)
         yield folder.next_cube
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Consolidated metadata is currently not part")
+        # Zarr warns that consolidation is not in its specification, and of users' files. Another
+        # config's damaged cube must not stop this one: readers then do without the summary.
+        with warnings.catch_warnings(action="ignore"), suppress(ValueError, KeyError, TypeError):
             zarr.consolidate_metadata(folder.next_cube)
         if not _exchange(folder.next_cube, folder.cube):
             if folder.cube.exists():

@@ -12,9 +12,9 @@ import xarray as xr
 import yaml
 
 from gamma_core.sweep.config.sources import from_config
-from gamma_core.sweep.plan.cells import cells_of
-from gamma_core.sweep.plan.inputs import inputs_of, prepare
 from gamma_core.sweep.results import open_cube
+from gamma_core.sweep.run.state import plan_run
+from gamma_core.sweep.store.folder import Folder
 
 CHECKOUT = Path(__file__).parents[3]
 DRIVERS = ["gamma-sweep", "snakemake"]
@@ -104,13 +104,8 @@ class Project:
 
     def cells(self):
         """What a run would plan, without running."""
-        config = from_config(self.save("planned.yaml")).config
-        inputs = inputs_of(config)
-        summaries = {
-            input.id: prepare(config.datasets[name], input.replicates)[1]
-            for name, input in inputs.items()
-        }
-        return [cell for s in config.sweeps for cell in cells_of(config, s, inputs, summaries)]
+        run = plan_run(from_config(self.save("planned.yaml")), Folder(self.root / "no results"))
+        return [cell for sweep in run.entries for cell in run.cells(sweep)]
 
     def keys(self, kind="model_key"):
         return {getattr(cell, kind) for cell in self.cells()}

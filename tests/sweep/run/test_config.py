@@ -1,7 +1,7 @@
 import pytest
 from typer.testing import CliRunner
 
-from gamma_core.cli import app
+from gamma_core.cli.app import app
 from gamma_core.errors import InputError
 from gamma_core.sweep.config.sources import from_config
 from tests.sweep.run.project import CHECKOUT, DRIVERS

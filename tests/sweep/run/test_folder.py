@@ -4,7 +4,7 @@ import pytest
 
 from gamma_core.sweep.config.sources import from_config
 from gamma_core.sweep.results import Results
-from gamma_core.sweep.run.state import start_run
+from gamma_core.sweep.run.state import plan_run, started
 from gamma_core.sweep.store.folder import Folder
 from gamma_core.sweep.store.index import read_index, write_index
 from gamma_core.sweep.store.packs import CellCache
@@ -12,7 +12,8 @@ from tests.sweep.run.project import CELLS, assert_same_bits, snapshot, tally, wr
 
 
 def stored_names(project, config="config.yaml"):
-    with start_run(from_config(project.save(config)), Folder(project.results)) as run:
+    source = from_config(project.save(config))
+    with started(plan_run(source, Folder(project.results)), source) as run:
         planned = {name: entry._replace(plan="any") for name, entry in run.entries.items()}
         write_index(run.folder, read_index(run.folder) | planned)
         return list(run.entries)

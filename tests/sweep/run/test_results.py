@@ -73,16 +73,16 @@ def test_a_wrong_cell_is_answered_with_the_choices(first_run, coords, message):
         load_cell(first_run.results, **coords)
 
 
-def test_a_version_1_folder_is_laid_out_as_documented(first_run):
+def test_a_folder_is_laid_out_as_documented(first_run):
     root = first_run.results
     stamped = ["index.json", "state/report.json", "state/drawn/temporal.json"]
     for pattern in (*stamped, "state/plans/*.json", "state/datasets/*.json"):
         (file,) = root.glob(pattern)
-        assert json.loads(file.read_text())["format_version"] == 1
+        assert json.loads(file.read_text())["format_version"] == 2
     for pattern in ("cells/*.pack", "state/datasets/*.npz", "figures/temporal/*.pdf", "*.html"):
         assert list(root.glob(pattern))
     group = json.loads((root / "cube.zarr" / "temporal" / "zarr.json").read_text())
-    assert (group["zarr_format"], group["attributes"]["format_version"]) == (3, 1)
+    assert (group["zarr_format"], group["attributes"]["format_version"]) == (3, 2)
     plan = json.loads((root / "state/plans" / f"{group['attributes']['plan']}.json").read_text())
     assert plan["model_keys"] == [cell.model_key for cell in first_run.cells()]
 
@@ -90,9 +90,9 @@ def test_a_version_1_folder_is_laid_out_as_documented(first_run):
 @pytest.mark.parametrize("file", ["index.json", "cube.zarr/temporal/zarr.json"])
 def test_a_newer_format_is_refused_and_left_alone(finished, file):
     path = finished.results / file
-    newer = path.read_text().replace('"format_version": 1', '"format_version": 2')
+    newer = path.read_text().replace('"format_version": 2', '"format_version": 3')
     path.write_text(newer)
-    with pytest.raises(InputError, match="format version 2"):
+    with pytest.raises(InputError, match="format 3"):
         open_cube(finished.results)
     done = finished.start()
     assert (done.returncode, len(done.stderr.splitlines())) == (2, 1)

@@ -1,5 +1,6 @@
 """The package as installed from its wheel, which is also a copy whose code a test may edit."""
 
+import ast
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -27,10 +28,15 @@ def use(site, project):
 
 
 @contextmanager
-def edited(site, module):
+def edited(site, module, name):
+    """With one more statement in the function or class `name`."""
     path = site / "gamma_core" / module
     source = path.read_text()
-    path.write_text(source + "\nEDITED = True\n")
+    tree = ast.parse(source)
+    next(node for node in ast.walk(tree) if getattr(node, "name", "") == name).body.append(
+        ast.Pass()
+    )
+    path.write_text(ast.unparse(tree))
     yield
     path.write_text(source)
 
@@ -51,22 +57,26 @@ def test_a_reinstall_trains_nothing_and_an_edit_only_what_depends_on_it(site, re
     assert snapshot(rerun.results / "cube.zarr") == before
 
     figures = snapshot(rerun.results / "figures")
-    with edited(site, "models/som.py"), edited(site, "plot/curves.py"):
+    with edited(site, "models/som.py", "SOM"), edited(site, "plot/curves.py", "error_curve"):
         assert tally(rerun.start()) == (CELLS // 2, CELLS // 2, 0)
     assert snapshot(rerun.results / "figures") != figures
 
 
 @pytest.mark.parametrize(
-    ("module", "outcome"),
+    ("module", "name", "outcome"),
     [
-        ("kernels/simd/vector.py", "would train 6, reuse 0"),
-        ("kernels/train/gas.py", "would train 3, reuse 3"),
-        ("kernels/train/growing.py", "would train 0, reuse 6"),
-        ("plot/curves.py", "would train 0, reuse 6"),
-        ("metrics/temporal.py", "would train 0, reuse 6 (measuring 6 of them again)"),
+        ("kernels/simd/vector.py", "fma", "would train 6, reuse 0"),
+        ("kernels/train/gas.py", "train_gas", "would train 3, reuse 3"),
+        ("kernels/train/growing.py", "adapt", "would train 0, reuse 6"),
+        ("plot/curves.py", "error_curve", "would train 0, reuse 6"),
+        (
+            "metrics/temporal.py",
+            "OffsetTable",
+            "would train 0, reuse 6 (measuring 6 of them again)",
+        ),
     ],
 )
-def test_which_cells_an_edited_module_affects(site, finished, module, outcome):
-    with edited(site, module):
+def test_which_cells_an_edited_module_affects(site, finished, module, name, outcome):
+    with edited(site, module, name):
         done = use(site, finished).start("config.yaml", "--dry-run")
     assert done.stdout.splitlines()[-1] == outcome

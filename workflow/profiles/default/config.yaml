@@ -1,6 +1,9 @@
-# The run holds its own lock on the results folder, which a kill cannot leave behind.
+# The run holds its own lock on the results folder, and every step is safe to take again. So a
+# kill leaves nothing to unlock or to clean up.
 nolock: true
-drop-metadata: true
+rerun-incomplete: true
 keep-going: true
+# Each step starts a process of its own, so a job needs no second Snakemake around it.
+force-use-threads: true
 # A handful of jobs is not worth starting a solver for.
 scheduler: greedy

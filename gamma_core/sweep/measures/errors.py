@@ -1,0 +1,83 @@
+"""How much a cell's winners say about the signal.
+
+Errors are in the input's terms, whatever the model's `downsample` and `detrend`, so that all cells
+of a sweep can be compared.
+"""
+
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from gamma_core.datasets.dataset import SPLITS, Dataset
+from gamma_core.registry import Variable, register_measure
+from gamma_core.sweep.cell import Cell, part_of
+from gamma_core.sweep.measures.scaling import SIGNAL_UNITS, pooling_scale, scale_of, taps_of
+
+
+@register_measure(
+    "errors",
+    variables={
+        "tqe": Variable("temporal quantisation error", SIGNAL_UNITS, ("lag",)),
+        "recall_error": Variable("recall error", SIGNAL_UNITS, ("split", "lag")),
+        "forecast_error": Variable("forecast error", SIGNAL_UNITS, ("split", "lead")),
+        "scored_steps": Variable("steps behind recall and forecast error", "strides", ("split",)),
+        "quantization_error": Variable("quantisation error", SIGNAL_UNITS, ("split",)),
+    },
+)
+def errors(cell: Cell) -> dict[str, Any]:
+    from gamma_core.metrics.quantization import quantization_error
+
+    splits = {s: _encoded(cell, s) for s in SPLITS if len(part_of(cell.dataset, s, cell.replicate))}
+    values = _temporal(cell, splits) if cell.dataset.temporal else {}
+    if (taps := taps_of(cell)) is not None:
+        values["quantization_error"] = [
+            quantization_error(data.x - data.baseline, taps[:, 0], data.winners)
+            if (data := splits.get(split))
+            else np.nan
+            for split in SPLITS
+        ]
+    return values
+
+
+def _encoded(cell: Cell, split: str) -> Any:
+    from gamma_core.metrics.temporal import Encoded
+
+    standardize = bool(getattr(cell.model, "standardize", True))
+    scaled, starts = _scaled(cell.dataset, split, cell.replicate, standardize)
+    baseline = np.zeros(scaled.shape)
+    if getattr(cell.model, "detrend", 0) and hasattr(cell.model, "baseline"):
+        baseline += cell.model.baseline(cell.x(split), cell.lengths(split)) / scale_of(cell)
+    return Encoded(scaled, baseline, cell.winners(split), starts)
+
+
+@lru_cache(maxsize=24)
+def _scaled(
+    dataset: Dataset, split: str, replicate: int, standardize: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    part = part_of(dataset, split, replicate)
+    scale = pooling_scale(dataset, replicate) if standardize else 1
+    return np.ascontiguousarray(part.values / scale), np.r_[0, part.lengths.cumsum()]
+
+
+def _temporal(cell: Cell, splits: dict[str, Any]) -> dict[str, Any]:
+    from gamma_core.metrics.temporal import OffsetTable
+
+    # One table runs from the longest lag to the longest lead.
+    lags, leads = cell.settings.lags, cell.settings.leads
+    offsets = np.concatenate((-lags[::-1], leads))
+    past, future = slice(len(lags) - 1, None, -1), slice(len(lags), None)
+    n_units = 1 + max(int(data.winners.max()) for data in splits.values())
+    table = OffsetTable(splits["train"], offsets, n_units, skip=int(lags[-1]))
+    found = np.full((len(SPLITS), len(offsets)), np.nan)
+    scored = np.zeros(len(SPLITS))
+    for split, data in splits.items():
+        row = SPLITS.index(split)
+        found[row] = table.training_error() if split == "train" else table.error(data)
+        scored[row] = np.maximum(np.diff(data.starts) - lags[-1], 0).sum() / leads[0]
+    return {
+        "scored_steps": scored,
+        "tqe": table.mean_spread()[past],
+        "recall_error": found[:, past],
+        "forecast_error": found[:, future],
+    }
