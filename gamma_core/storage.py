@@ -30,6 +30,7 @@ ESTIMATORS = (
     "GrowingNeuralGas",
     "GrowingCellStructures",
     "AnomalyDetector",
+    "Forecaster",
     "RegimeFinder",
 )
 _PARTS: dict[str, type] = {}

@@ -1,0 +1,86 @@
+"""Quadratic regressions held by units: finding a state's units, and blending what they say."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gamma_core.kernels.jit import inline, kernel
+
+Floats = NDArray[np.float64]
+Integers = NDArray[np.int64]
+
+
+@kernel
+def nearest_units(states: Floats, units: Floats, nearest: Integers, distances: Floats) -> None:
+    """Fill `nearest` and the squared `distances`, both (row, rank). `units` is (axis, unit).
+
+    Where there are fewer units than ranks, the rest are unit 0 at an infinite distance.
+    """
+    to_units, last = np.empty(units.shape[1]), nearest.shape[1] - 1
+    for row in range(len(states)):
+        to_units[:] = 0
+        for axis in range(len(units)):
+            value = states[row, axis]
+            for unit in range(len(to_units)):
+                to_units[unit] += (value - units[axis, unit]) ** 2
+        for rank in range(last + 1):
+            nearest[row, rank], distances[row, rank] = 0, np.inf
+        for unit in range(len(to_units)):
+            if to_units[unit] < distances[row, last]:
+                rank = last
+                while rank and to_units[unit] < distances[row, rank - 1]:
+                    nearest[row, rank] = nearest[row, rank - 1]
+                    distances[row, rank] = distances[row, rank - 1]
+                    rank -= 1
+                nearest[row, rank], distances[row, rank] = unit, to_units[unit]
+
+
+@inline
+def _write_terms(state: Floats, unit: Floats, stretch: Floats, weight: float, out: Floats) -> None:
+    """`weight` times 1, u and ½ uᵢuⱼ for j ≤ i, where u = (state − unit) × stretch."""
+    axes = len(state)
+    out[0] = weight
+    for i in range(axes):
+        out[1 + i] = (state[i] - unit[i]) * stretch[i]
+    at = 1 + axes
+    for i in range(axes):
+        factor = 0.5 * weight * out[1 + i]
+        for j in range(i + 1):
+            out[at + j] = factor * out[1 + j]
+        at += i + 1
+    for i in range(axes):
+        out[1 + i] *= weight
+
+
+@kernel
+def quadratic_terms(
+    states: Floats, unit: Floats, stretch: Floats, weights: Floats, out: Floats
+) -> None:
+    """Fill `out`, (row, term), with the inputs of one unit's weighted regression."""
+    for row in range(len(states)):
+        _write_terms(states[row], unit, stretch, weights[row], out[row])
+
+
+@kernel
+def add_regressions(
+    states: Floats,
+    nearest: Integers,
+    weights: Floats,
+    units: Floats,
+    stretches: Floats,
+    coefficients: Floats,
+    out: Floats,
+) -> None:
+    """Add to `out` what the nearest units predict. `coefficients` is (unit, output, term)."""
+    outputs, size = coefficients.shape[1:]
+    terms, products = np.empty(size), np.empty((outputs, size))
+    for row in range(len(states)):
+        products[:] = 0
+        for rank in range(weights.shape[1]):
+            unit = nearest[row, rank]
+            _write_terms(states[row], units[unit], stretches[unit], weights[row, rank], terms)
+            for output in range(outputs):
+                for term in range(size):
+                    products[output, term] += coefficients[unit, output, term] * terms[term]
+        for term in range(size):
+            for output in range(outputs):
+                out[row, output] += products[output, term]

@@ -1,0 +1,172 @@
+"""A forecast's error beside those of three simple forecasts."""
+
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from numpy.typing import ArrayLike
+
+from gamma_core.errors import InputError
+from gamma_core.inputs import (
+    Floats,
+    Integers,
+    Lengths,
+    Series,
+    as_series,
+    channel_names,
+    mean_and_spread,
+)
+from gamma_core.tasks.forecast.arguments import check_size, row_numbers, target_positions
+from gamma_core.tasks.forecast.forecaster import Forecaster
+from gamma_core.tasks.forecast.history import History, at_most, standardised
+from gamma_core.tasks.forecast.ridge import FOLDS, FoldedRidge, make_folds
+from gamma_core.tasks.forecast.scoring import mean_error
+from gamma_core.tasks.forecast.seasons import find_seasons
+from gamma_core.tasks.forecast.views import last_season_lags, levels
+
+SIMPLE_PREDICTORS = ("last value", "last season", "ridge")
+_MOST_RIDGE_INPUTS = 1024
+
+
+def compare_forecasts(
+    X: Any,
+    forecaster: Forecaster | None = None,
+    *,
+    scored: int | ArrayLike,
+    train: ArrayLike | None = None,
+    lengths: Lengths = None,
+    horizon: int | None = None,
+    targets: Any = None,
+    season: int | None = None,
+    simple: bool = True,
+    max_rows: int = 5000,
+) -> xr.Dataset:
+    """The errors of a fitted `Forecaster`, the last value, the last season and a ridge on lags.
+
+    Parameters
+    ----------
+    X, lengths : the whole signal. Rows before the scored ones serve as their history.
+    forecaster : fitted without the scored rows. None gives only the simple forecasts.
+    scored : the first scored row, or a mask of them. A forecast counts if the row that it starts
+        from and all that it reaches are scored.
+    train : a mask of the rows that the ridge learns from; by default, all that are not scored.
+    horizon, targets, season : by default the forecaster's; without one, 10 rows, all columns, and
+        the season found in the training rows.
+    simple : False leaves the simple forecasts out.
+    max_rows : forecasts start from at most this many rows, drawn the same way on every call.
+
+    Returns
+    -------
+    A dataset with `error` (predictor, lead, channel), the RMS error in the input's units;
+    `scale` (channel), the training rows' standard deviation; with a forecaster,
+    `within_two_spreads` (lead, channel). Its attributes are `season` and `n_forecasts`. The
+    ridge's error is NaN if there are too few rows to train it.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> errors = compare_forecasts(np.tile([0.0, 1, 4, 2], 100), scored=300, horizon=2)
+    >>> errors.season, float(errors.error.sel(predictor="last season").max())
+    (4, 0.0)
+    """
+    names = channel_names(X)
+    if forecaster is None:
+        series, horizon = as_series(X, lengths), 10 if horizon is None else horizon
+        columns = target_positions(targets, names, series.values.shape[1])
+    else:
+        forecaster = forecaster._snapshot()
+        if targets is not None:
+            raise InputError("leave targets out: the forecaster's are compared")
+        series, columns = forecaster._read(X, lengths), forecaster.targets_
+        horizon = forecaster.horizon if horizon is None else horizon
+        season = forecaster.season_ if season is None else season
+    Forecaster(horizon, season=season)._checked()
+    check_size(series.values.shape[1], len(columns), horizon)
+    count = len(series.values)
+    first = isinstance(scored, int | np.integer)
+    scored_rows = row_numbers(slice(scored, None) if first else scored, count, "scored")
+    unscored = np.setdiff1d(np.arange(count), scored_rows, assume_unique=True)
+    train_rows = unscored if train is None else row_numbers(train, count, "train")
+    rng, raw = np.random.default_rng(0), History(series.values.T.copy(), series.starts)
+    rows = at_most(np.intersect1d(raw.origins(horizon), _runs(scored_rows, horizon)), max_rows, rng)
+    if not len(rows):
+        raise InputError(f"no sequence has more than horizon={horizon} scored rows in a row")
+
+    learned = _part(series, train_rows if len(train_rows) else scored_rows)
+    mean, spread = mean_and_spread(learned.values)
+    scale = np.where(spread > 0, spread, 1.0)
+    training = standardised(learned, mean, scale)
+    season = season or (*find_seasons(training.select(columns)), 1)[0]
+    wanted, forecasts, extra = raw.select(columns), {}, {}
+    truth = wanted.after(rows, horizon)
+    if forecaster is not None:
+        ours = forecaster.forecast(series, horizon, rows=rows)
+        forecasts["forecaster"] = ours.mean.transpose(2, 0, 1)
+        inside = abs(ours.mean - truth.transpose(1, 2, 0)) <= 2 * ours.spread
+        extra["within_two_spreads"] = (("lead", "channel"), inside.mean(axis=0))
+    if simple:
+        ridge = np.full_like(truth, np.nan)
+        if len(train_rows) and len(training.origins(horizon)) >= 2 * FOLDS:
+            ridge = _ridge(
+                training, standardised(series, mean, scale), rows, columns, horizon, season
+            )
+        simple_forecasts = (
+            wanted.before(rows, last_season_lags(1, horizon)),
+            wanted.before(rows, last_season_lags(season, horizon)),
+            ridge * scale[columns, None, None] + mean[columns, None, None],
+        )
+        forecasts |= dict(zip(SIMPLE_PREDICTORS, simple_forecasts, strict=True))
+    unit = scale[columns, None, None]
+    errors = [np.sqrt((((f - truth) / unit) ** 2).mean(axis=1)).T for f in forecasts.values()]
+    return xr.Dataset(
+        {
+            "error": (
+                ("predictor", "lead", "channel"),
+                np.reshape(errors, (-1, horizon, len(columns))) * scale[columns],
+            ),
+            "scale": ("channel", scale[columns]),
+            **extra,
+        },
+        {
+            "predictor": list(forecasts),
+            "lead": np.arange(1, horizon + 1),
+            "channel": [names[column] for column in columns] if names else columns,
+        },
+        {"season": int(season), "n_forecasts": len(rows)},
+    )
+
+
+def _runs(rows: Integers, horizon: int) -> Integers:
+    """Those of the sorted `rows` whose next `horizon` rows are among them too."""
+    return rows[:-horizon][rows[horizon:] - rows[:-horizon] == horizon]
+
+
+def _part(series: Series, rows: Integers) -> Series:
+    """Some rows as a signal of their own, in which each gap starts a new sequence."""
+    starts = np.flatnonzero((np.diff(rows, prepend=-2) != 1) | np.isin(rows, series.starts))
+    return Series(series.values[rows], np.append(starts, len(rows)))
+
+
+def _ridge(
+    training: History,
+    history: History,
+    rows: Integers,
+    targets: Integers,
+    horizon: int,
+    season: int,
+) -> Floats:
+    """A ridge on the lags of all channels, with their number and its penalty cross-validated."""
+    origins, channels = training.origins(horizon), len(training.values)
+    most = max(1, min(_MOST_RIDGE_INPUTS // channels, training.typical_length() // 4))
+    counts = sorted({min(count, most) for count in (10, 60, 2 * season)})
+    warm = origins[training.positions(origins) >= counts[-1]]
+    origins = warm if len(warm) >= FOLDS else origins
+    folds = make_folds(origins, 1, horizon * len(targets), np.random.default_rng(0))
+    views = [levels(np.eye(count), horizon)._replace(joint=True) for count in counts]
+    trials = [
+        (mean_error(ridge.held_out_errors(setting)), ridge, number)
+        for ridge in (FoldedRidge(view, training, targets, folds) for view in views)
+        for number, setting in enumerate(ridge.settings())
+    ]
+    _, ridge, number = min(trials, key=lambda trial: trial[0])
+    return ridge.blend({number: np.ones(len(targets))}).apply(history, rows, targets, np.zeros(()))

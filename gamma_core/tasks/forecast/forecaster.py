@@ -1,0 +1,302 @@
+"""The estimator, which joins the linear forecast and the local models."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from pydantic import Field
+
+from gamma_core.errors import InputError
+from gamma_core.estimator import Estimator, as_fitted
+from gamma_core.inputs import Floats, Integers, Lengths, Series, mean_and_spread
+from gamma_core.models.parameters import Units
+from gamma_core.models.stream import Forecast
+from gamma_core.tasks.forecast.arguments import check_size, row_numbers, target_positions
+from gamma_core.tasks.forecast.committee import DESIGNS, Committee, Search
+from gamma_core.tasks.forecast.history import History, at_most, standardised
+from gamma_core.tasks.forecast.linear import RECENT_LAGS, LinearForecast, fit_linear
+from gamma_core.tasks.forecast.local import LocalDesign
+from gamma_core.tasks.forecast.outliers import tamed
+from gamma_core.tasks.forecast.ridge import FOLDS, make_folds
+from gamma_core.tasks.forecast.scoring import mean_error
+from gamma_core.tasks.forecast.seasons import find_seasons
+from gamma_core.tasks.forecast.views import views_for
+
+_WARM_UP = 64  # rows, unless sequences are short or a season is long
+_BATCH_VALUES = 4096  # rows × channels that are forecast at once
+
+
+@dataclass(eq=False, repr=False)
+class Forecaster(Estimator):
+    """Forecasts with a spread, for every row up to a horizon. It chooses its own settings.
+
+    A linear forecast handles seasons, drift and many channels. Where they do better on held-out
+    rows, it is joined by local models: neural gases on gamma-memory states, whose units each hold
+    a regression.
+
+    Parameters
+    ----------
+    horizon : how many rows ahead to forecast.
+    targets : the columns to forecast, by name or position; None for all. All columns are read.
+    random_state : a seed.
+    order, beta, n_units : fix K, β or the size of the local models; None chooses.
+    season : the rows in a season, 1 for none; None finds up to three.
+
+    Attributes
+    ----------
+    targets_ : the positions of the forecast columns.
+    season_, seasons_ : the clearest season in rows, or 1, and all the seasons that were found.
+    order_, beta_, n_units_ : those of the best local model; None if none helped.
+    local_share_ : (lead, target), the local models' part in the forecast, from 0 to 1.
+    wild_rows_ : the training rows that were left out as wild.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> x = np.sin(np.arange(500) / 4)
+    >>> mean, spread = Forecaster(horizon=5, random_state=0).fit(x[:400]).forecast(x)
+    >>> mean.shape, bool(np.allclose(mean[449, :, 0], x[450:455], atol=1e-4))
+    ((500, 5, 1), True)
+    """
+
+    horizon: Annotated[int, Field(ge=1, le=10_000)] = 10
+    targets: Any = None  # checked with the data
+    random_state: Any = None
+    order: Annotated[int, Field(ge=0, le=200)] | None = None
+    beta: Annotated[float, Field(ge=0, lt=1)] | None = None
+    n_units: Units | None = None
+    season: Annotated[int, Field(ge=1, le=100_000)] | None = None
+
+    _takes_far_values = True
+
+    def fit(
+        self,
+        X: Any,
+        y: Any = None,
+        lengths: Lengths = None,
+        sequences: ArrayLike | None = None,
+        net: Any = None,
+    ) -> Self:
+        """Learn from a signal, and choose all settings on held-out parts of it.
+
+        Parameters
+        ----------
+        X : (time,), (time, channel), a pandas or xarray object, or a list of such sequences.
+        y : ignored.
+        lengths, sequences : the rows in each of several sequences, or each row's sequence id.
+        net : a fitted net, or an array of its winner at each row. Its units then carry the local
+            models, and a net also gives `order` and `beta` where those are None.
+        """
+        fresh, series = self._start_fit(X, y, lengths, sequences)
+        fresh._fit(series, net)
+        self.__dict__ = fresh.__dict__
+        return self
+
+    @as_fitted
+    def forecast(
+        self,
+        X: Any,
+        steps: int | None = None,
+        lengths: Lengths = None,
+        rows: ArrayLike | slice | None = None,
+    ) -> Forecast:
+        """From each row, the next `steps` rows and their spread. No later row is read.
+
+        Parameters
+        ----------
+        X, lengths : as in `fit`.
+        steps : at most `horizon`, which is the default.
+        rows : forecast only from these: row numbers, a slice or a mask. -1 is the last row.
+
+        Returns
+        -------
+        mean, spread : both (row, lead, target), in the input's units. About 95% of values lie
+            within two spreads of the mean.
+        """
+        if steps is not None and steps not in range(1, self.horizon + 1):
+            raise InputError(
+                f"steps must be from 1 to horizon={self.horizon}, not {steps!r};"
+                " fit with a longer horizon, or use free_run, to see further"
+            )
+        series = self._read(X, lengths)
+        return self._forecast(series, row_numbers(rows, len(series.values)), steps or self.horizon)
+
+    def predict(self, X: Any, lengths: Lengths = None) -> Floats:
+        """The forecast of the row after each row: (time, target)."""
+        return self.forecast(X, 1, lengths).mean[:, 0]
+
+    @as_fitted
+    def score(self, X: Any, y: Any = None, lengths: Lengths = None) -> float:
+        """Minus the RMS error in training standard deviations, averaged over the leads."""
+        series = self._read(X, lengths)
+        history = standardised(series, self.mean_, self.scale_)
+        rows = at_most(history.origins(self.horizon), 5000, np.random.default_rng(0))
+        if not len(rows):
+            raise InputError(f"X needs more than horizon={self.horizon} rows to be scored")
+        truth = history.select(self.targets_).after(rows, self.horizon)
+        return -mean_error(self._predict(history, rows)[0] - truth)
+
+    @as_fitted
+    def stream(self) -> "ForecastStream":
+        """A reader for one sequence that arrives in chunks."""
+        return ForecastStream(self)
+
+    @as_fitted
+    def free_run(self, X: Any, steps: int) -> Floats:
+        """Continue `X` for any number of `steps` by feeding forecasts back in: (step, channel).
+
+        Only the best local model is run if those have the greater share, since a mean of several
+        would shrink towards the centre of an attractor.
+        """
+        if not isinstance(steps, int | np.integer) or steps < 1:
+            raise InputError(f"steps must be a positive whole number, not {steps!r}")
+        if len(self.targets_) < self.n_features_in_:
+            raise InputError("a free run feeds every column back in: fit with targets=None")
+        past = standardised(self._read(X), self.mean_, self.scale_)
+        last = past.starts[-1:] - 1
+        if self.committee_ and self.local_share_[0].mean() > 0.5:
+            path, trust = self.committee_.members[0].run(past, last, steps)
+            if trust[0] > 0:
+                return path[:, 0].T * self.scale_ + self.mean_
+        known = past.values[:, past.starts[-2] :][:, -self._reach() :]
+        seen = known.shape[1]
+        path = np.pad(known, ((0, 0), (0, steps + self.horizon)))
+        growing = History(path, np.array([0, path.shape[1]]))
+        for at in range(seen, seen + steps, self.horizon):
+            ahead = self._predict(growing, np.array([at - 1]))[0]
+            path[self.targets_, at : at + self.horizon] = ahead[:, 0]
+        return path[:, seen : seen + steps].T * self.scale_ + self.mean_
+
+    def _fit(self, series: Series, net: Any = None) -> None:
+        horizon, rng = int(self.horizon), np.random.default_rng(self.random_state)
+        self.targets_ = target_positions(self.targets, self._channel_names(), self.n_features_in_)
+        check_size(self.n_features_in_, len(self.targets_), horizon)
+        values, wild = tamed(series.values)
+        self.wild_rows_ = np.flatnonzero(wild)
+        self.mean_, spread = mean_and_spread(values)
+        self.scale_ = np.where(spread > 0, spread, 1.0)
+        history = standardised(Series(values, series.starts), self.mean_, self.scale_)
+        history.values[spread == 0] = 0
+        rows = history.origins(horizon)
+        if len(rows) < FOLDS:
+            raise InputError(
+                f"horizon={horizon} needs at least {FOLDS} rows that are followed by {horizon} more"
+                f" in their sequence, and X has {len(rows)}: give more rows or a shorter horizon"
+            )
+        if self.season is None:
+            self.seasons_ = find_seasons(history.select(self.targets_))
+        else:
+            self.seasons_ = (int(self.season),) if self.season > 1 else ()
+        self.season_ = self.seasons_[0] if self.seasons_ else 1
+        length, positions = history.typical_length(), history.positions(rows)
+        warm_up = max([min(_WARM_UP, length // 8), *self.seasons_])
+        self.warm_up_ = int(min(warm_up, np.sort(positions)[-max(FOLDS, len(rows) // 2)]))
+        rows = _away_from(self.wild_rows_, rows[positions >= self.warm_up_], horizon)
+
+        folds = make_folds(rows, len(self.targets_), horizon, rng)
+        views = views_for(horizon, self.n_features_in_, len(rows), length // 2 + 1, self.seasons_)
+        self.linear_, errors = fit_linear(history, self.targets_, views, folds)
+        self.opening_ = self._fit_opening(history, rows, rng)
+        search = Search(history, rows, self.targets_, folds, errors, rng, _winners(net, series))
+        designs, vary_depth = self._designs(net)
+        self.committee_: Committee | None = search.committee(designs, vary_depth)
+        self._describe_committee()
+
+    def _fit_opening(
+        self, history: History, rows: Integers, rng: np.random.Generator
+    ) -> LinearForecast:
+        """The forecast for a sequence's first rows, learned on the signal cut into short pieces."""
+        piece = int(np.clip(self.warm_up_, 1, _WARM_UP))
+        starts = np.union1d(history.starts, np.arange(0, history.starts[-1], piece))
+        folds = make_folds(at_most(rows, 1500, rng), len(self.targets_), self.horizon, rng)
+        views = views_for(self.horizon, 1, folds.n_rows, piece, ())[:2]
+        return fit_linear(History(history.values, starts), self.targets_, views, folds)[0]
+
+    def _designs(self, net: Any) -> tuple[Sequence[LocalDesign], bool]:
+        """The local models to try, and whether their depth is free."""
+        fixed: dict[str, Any] = {name: getattr(net, name, None) for name in ("order", "beta")}
+        if getattr(net, "context", None) == "delay":
+            fixed["beta"] = 0.0
+        given = {"order": self.order, "beta": self.beta, "n_units": self.n_units}
+        fixed = {k: v for k, v in (*fixed.items(), *given.items()) if v is not None}
+        designs = DESIGNS[:3] if {"order", "beta"} <= set(fixed) else DESIGNS
+        return [design._replace(**fixed) for design in designs], "beta" not in fixed
+
+    def _describe_committee(self) -> None:
+        self.order_ = self.beta_ = self.n_units_ = None
+        self.local_share_ = np.zeros((self.horizon, len(self.targets_)))
+        if self.committee_:
+            best = self.committee_.members[0]
+            self.order_, self.beta_ = best.design.order, best.design.beta
+            self.n_units_, self.local_share_ = len(best.units), self.committee_.share[:, 0].T
+
+    def _reach(self) -> int:
+        """How many rows a forecast reads."""
+        members = self.committee_.members if self.committee_ else []
+        reaches = self.warm_up_ + 1, self.linear_.reach(), self.opening_.reach()
+        return max(*reaches, *(member.window() for member in members))
+
+    def _forecast(self, series: Series, rows: Integers, steps: int) -> Forecast:
+        history, shape = standardised(series, self.mean_, self.scale_), (len(rows), int(steps))
+        mean, spread = (np.empty((*shape, len(self.targets_))) for _ in range(2))
+        size = max(64, _BATCH_VALUES // self.n_features_in_)
+        for first in range(0, len(rows), size):
+            batch = slice(first, first + size)
+            for out, part in zip((mean, spread), self._predict(history, rows[batch]), strict=True):
+                out[batch] = part[..., : shape[1]].transpose(1, 2, 0) * self.scale_[self.targets_]
+        mean += self.mean_[self.targets_]
+        return Forecast(mean, spread)
+
+    def _predict(self, history: History, rows: Integers) -> tuple[Floats, Floats]:
+        mean, spread = self.linear_.predict(history, rows)
+        if self.committee_:
+            mean, spread = self.committee_.improve(history, rows, self.targets_, mean, spread)
+        if (early := history.positions(rows) < self.warm_up_).any():
+            mean[:, early], spread[:, early] = self.opening_.predict(history, rows[early])
+        # Whatever the input, stay within one range's width of what has been seen.
+        recent = history.before(rows, RECENT_LAGS)[self.targets_]
+        low, high = self.linear_.bounds[:, self.targets_]
+        low = np.minimum(low, recent.min(axis=2, keepdims=True))
+        high = np.maximum(high, recent.max(axis=2, keepdims=True))
+        return mean.clip(2 * low - high, 2 * high - low), spread
+
+
+class ForecastStream:
+    """One sequence arriving in chunks. The forecasts equal those for the whole, up to rounding."""
+
+    def __init__(self, model: Forecaster) -> None:
+        self._model = model
+        self.reset()
+
+    def reset(self) -> None:
+        """Start a new sequence, as after a gap."""
+        self._past = np.empty((0, self._model.n_features_in_))
+
+    def push(self, chunk: Any) -> Forecast:
+        """The forecasts from the next rows. A refused chunk leaves the stream as it was."""
+        model = self._model
+        values = np.concatenate([self._past, model._read_chunk(chunk).values])
+        series, new = (
+            Series(values, np.array([0, len(values)])),
+            np.arange(len(self._past), len(values)),
+        )
+        forecast = model._forecast(series, new, model.horizon)
+        self._past = values[-model._reach() :].copy()
+        return forecast
+
+
+def _away_from(wild: Integers, rows: Integers, horizon: int) -> Integers:
+    """The rows with no wild one just before or within the horizon, if most rows are so."""
+    clean = np.searchsorted(wild, rows - _WARM_UP) == np.searchsorted(wild, rows + horizon + 1)
+    return rows[clean] if clean.sum() >= max(FOLDS, len(rows) / 2) else rows
+
+
+def _winners(net: Any, series: Series) -> Integers | None:
+    if net is None:
+        return None
+    winners = np.asarray(net.predict(series) if hasattr(net, "predict") else net)
+    if winners.shape != (len(series.values),) or winners.dtype.kind not in "iu":
+        raise InputError("net must be a fitted net, or hold a unit's number for each row of X")
+    return winners

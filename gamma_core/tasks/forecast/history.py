@@ -1,0 +1,57 @@
+"""Looking back and ahead from a row, without crossing into another sequence."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gamma_core.inputs import Floats, Integers, Series
+
+
+class History(NamedTuple):
+    values: Floats  # (channel, time)
+    starts: Integers  # the first row of each sequence, then the number of rows
+
+    def positions(self, rows: Integers) -> Integers:
+        """How many rows of its own sequence come before each of `rows`."""
+        return rows - self.starts[np.searchsorted(self.starts, rows, side="right") - 1]
+
+    def before(self, rows: Integers, lags: Integers, season: int = 1) -> Floats:
+        """The values `lags` rows back, as (channel, row, lag).
+
+        Before its start a sequence repeats its first season, as far as that has been seen, and
+        otherwise its first row.
+        """
+        wanted, seen = rows[:, None] - lags, self.positions(rows)[:, None]
+        if len(early := np.flatnonzero(seen < lags.max())):
+            seen = seen[early]
+            place = np.where(seen < lags, (seen - lags) % season, seen - lags)
+            wanted[early] = rows[early, None] - seen + np.where(place <= seen, place, 0)
+        return self.values.take(wanted, axis=1)
+
+    def after(self, rows: Integers, steps: int) -> Floats:
+        """The next `steps` values, as (channel, row, lead). `rows` must be among the `origins`."""
+        return self.values.take(rows[:, None] + np.arange(1, steps + 1), axis=1)
+
+    def origins(self, steps: int) -> Integers:
+        """The rows that are followed by `steps` more of their own sequence."""
+        ends = np.repeat(self.starts[1:], np.diff(self.starts))
+        return np.flatnonzero(np.arange(len(ends)) + steps < ends)
+
+    def typical_length(self) -> int:
+        """The length of the sequence that the median row lies in."""
+        lengths = np.sort(np.diff(self.starts))
+        return int(lengths[np.searchsorted(lengths.cumsum(), lengths.sum() / 2)])
+
+    def select(self, channels: Integers) -> "History":
+        every = np.array_equal(channels, np.arange(len(self.values)))
+        return self if every else History(self.values[channels], self.starts)
+
+
+def standardised(series: Series, mean: Floats, scale: Floats) -> History:
+    values = np.subtract(series.values.T, mean[:, None], order="C")
+    return History(np.divide(values, scale[:, None], out=values), series.starts)
+
+
+def at_most(rows: Integers, count: int, rng: np.random.Generator) -> Integers:
+    """A random few, in order. An even stride could lock on to a season."""
+    return rows if len(rows) <= count else np.sort(rng.choice(rows, count, replace=False))
