@@ -36,6 +36,7 @@ class Estimator(Parameters, BaseEstimator):
 
     _takes_missing: ClassVar[bool] = False  # NaN reaches `_fit` and the results of `_read`
     _takes_far_values: ClassVar[bool] = False  # it scales robustly, so they are not refused
+    _private_state: ClassVar[tuple[str, ...]] = ()  # learned too, though not saved
 
     # With metadata routing on, a search hands each part of a split its ids unasked.
     __metadata_request__fit: ClassVar = {"sequences": True}
@@ -88,12 +89,17 @@ class Estimator(Parameters, BaseEstimator):
         check_ignored_y(y, series)
         if not (self._takes_far_values or X is series):
             refuse_far_values(series.values, names)
-        fresh = self._with({name: value for name, value in vars(self).items() if name[-1] != "_"})
+        stale = [name for name in vars(self) if name[-1] == "_" or name in self._private_state]
+        fresh = self._with({name: value for name, value in vars(self).items() if name not in stale})
         fresh._mark_fitted()
         fresh.n_features_in_ = series.values.shape[1]
         if names is not None:
             fresh.feature_names_in_ = np.array(names, object)
         return fresh, series
+
+    def _learned(self) -> dict[str, Any]:
+        """What `save` keeps."""
+        return {name: value for name, value in vars(self).items() if name[0] != "_" == name[-1]}
 
     def _mark_fitted(self) -> None:
         declared = (name for name in self.__dataclass_fields__ if name not in RUN_OPTIONS)

@@ -91,11 +91,10 @@ def _pack_estimator(model: Any, prefix: str, record: Record) -> dict[str, Any]:
     params = fitted.get_params(deep=False)
     if not isinstance(params.get("random_state", 0), int | np.integer):
         params["random_state"] = None  # a generator has moved on, and would repeat nothing
-    learned = {name: value for name, value in vars(fitted).items() if name[0] != "_" == name[-1]}
     return {
         "class": type(model).__name__,
         "params": _pack_named(params, prefix, record),
-        "learned": _pack_named(learned, prefix, record),
+        "learned": _pack_named(fitted._learned(), prefix, record),
     }
 
 
@@ -174,8 +173,11 @@ def _from_format_one(header: dict[str, Any], record: Record) -> dict[str, Any]:
         name: {"tuple": value} if isinstance(value, list) and name != "init" else value
         for name, value in header["params"].items()
     }
+    if header["model"] in ("som", "ng"):
+        params["schedule"] = "published"
     learned: dict[str, Any] = {name: {"array": name} for name in record if name[-1] == "_"}
     learned |= {name: {"json": value} for name, value in header["values"].items()}
+    learned.pop("shape_", None)
     learned |= {name: {"objects": texts} for name, texts in header["texts"].items()}
     learned |= {name: {"sparse": [name, shape]} for name, shape in header["graphs"].items()}
     return {"class": names[header["model"]], "params": params, "learned": learned}

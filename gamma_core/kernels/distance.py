@@ -16,6 +16,7 @@ from gamma_core.kernels.simd.vector import (
     full_like,
     lane_numbers,
     least,
+    maximum,
     minimum,
     reinterpret,
     splat,
@@ -38,6 +39,12 @@ def make_keys(distances: Vector, units: Vector, index_mask: np.uint32) -> Vector
     Keys order as the distances do, lowest unit first on ties, and their minimum names its unit.
     """
     return reinterpret(distances, np.uint32) & ~index_mask | units
+
+
+@inline
+def admit(keys: Vector, best: Vector, second: Vector) -> tuple[Vector, Vector]:
+    """The two least keys in each lane, of these three."""
+    return minimum(keys, best), minimum(maximum(keys, best), second)
 
 
 @inline

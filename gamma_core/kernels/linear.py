@@ -14,7 +14,7 @@ Floats = NDArray[np.float64]
 
 
 @inline
-def _add_multiple(total: Pointer, factor: float, row: Pointer, size: int) -> None:
+def add_multiple(total: Pointer, factor: float, row: Pointer, size: int) -> None:
     for j in range(size):
         total[j] += factor * row[j]
 
@@ -26,7 +26,7 @@ def project(row: Pointer, matrix: Floats, out: Pointer) -> None:
     for j in range(columns):
         out[j] = 0
     for i in range(rows):
-        _add_multiple(out, row[i], address(matrix, i * columns), columns)
+        add_multiple(out, row[i], address(matrix, i * columns), columns)
 
 
 @kernel
@@ -51,7 +51,7 @@ def cholesky(matrix: Floats) -> tuple[Floats, Floats]:
     for i in range(size):
         row = address(both, i * 2 * size)
         for k in range(i):
-            _add_multiple(row, -both[k, i], address(both, k * 2 * size), 2 * size)
+            add_multiple(row, -both[k, i], address(both, k * 2 * size), 2 * size)
         root = np.sqrt(row[i])
         for j in range(2 * size):
             row[j] /= root

@@ -1,23 +1,29 @@
-"""The gamma paper's two-stage schedule, for the models with a fixed number of units."""
+"""The nets with a fixed number of units, and their online schedules."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from gamma_core.errors import InputError
-from gamma_core.kernels.context import even_weights, falling_weights, make_memory
-from gamma_core.kernels.schedule import make_stage
+from gamma_core.inputs import Floats
+from gamma_core.kernels.context import make_memory
+from gamma_core.kernels.schedule import Span, make_stage
 from gamma_core.kernels.simd.emitter import TILE
+from gamma_core.kernels.train.batch import Singles
 from gamma_core.kernels.train.loop import Training
 from gamma_core.kernels.train.net import make_net, units_of
 from gamma_core.kernels.train.samples import make_samples
 from gamma_core.models.base import GammaModel
+from gamma_core.models.batch import Batches
 from gamma_core.models.parameters import ScheduleParameters
+from gamma_core.models.pca import on_principal_plane
 from gamma_core.models.training_set import TrainingSet, prepare
+from gamma_core.threads import tracked
 
 _WORK_PER_CALL = 4_000_000_000  # a fraction of a second, after which Python can see Ctrl-C
+_PCA_ROWS = 5_000
 
 
 class AnnealedModel(ScheduleParameters, GammaModel):
@@ -25,43 +31,75 @@ class AnnealedModel(ScheduleParameters, GammaModel):
         """The training kernel for one fit or for a bundle, and its neighbourhood."""
         raise NotImplementedError
 
-    def _train(self, data: TrainingSet, rng: np.random.Generator) -> NDArray[np.float32]:
-        return self._anneal([self._with_first_units(data, rng)], [rng])[0]
+    def _train_in_batches(
+        self, batches: Batches, init: Singles | None, params: dict[str, Any]
+    ) -> Singles:
+        """Units are (unit, component) here."""
+        raise NotImplementedError
+
+    def _places(self, n_units: int) -> Floats:
+        """Where `init="pca"` lays the units on the plane: (unit, 2)."""
+        raise NotImplementedError
+
+    def _train(self, data: TrainingSet, rng: np.random.Generator) -> Singles:
+        params = self._checked()
+        if params["schedule"] != "batch":
+            return self._anneal([self._with_first_units(data, rng)], [rng])[0]
+        init = None if self.init is None else self._with_first_units(data, rng).init
+        batches = Batches(data.samples, rng, self.n_jobs, self.progress)
+        flat = None if init is None else init.reshape(len(init), -1)
+        return self._train_in_batches(batches, flat, params)[:, None]
 
     def _with_first_units(self, data: TrainingSet, rng: np.random.Generator) -> TrainingSet:
         n_units = self._checked()["n_units"]
+        if isinstance(self.init, str):
+            some = data.samples[Batches(data.samples, rng, 1, False).draw(_PCA_ROWS)]
+            plane = on_principal_plane(some, self._places(n_units))
+            return data._replace(init=plane[:, None].repeat(data.order + 1, axis=1))
         if data.init is None:
             return data._replace(init=data.draw_units(n_units, rng))
         if len(data.init) != n_units:
             raise InputError(f"init has {len(data.init)} units, but the model has {n_units}")
         return data
 
-    def _anneal(
-        self, sets: Sequence[TrainingSet], rngs: Sequence[np.random.Generator]
-    ) -> NDArray[np.float32]:
-        """Train on one set or on a bundle of them. Returns (set, unit, tap, channel)."""
+    def _anneal(self, sets: Sequence[TrainingSet], rngs: Sequence[np.random.Generator]) -> Singles:
+        """Both stages, on one set or on a bundle of them. Returns (set, unit, tap, channel)."""
+        params, data = self._checked(), sets[0]
+        width = (params["first_width"] or 0.1 * params["n_units"], params["last_width"])
+        # A second wide neighbourhood pulls the units inward, at a rate too low to let them out.
+        again = width if params["schedule"] == "published" else (width[1], width[1])
+        stages = [
+            (data.first_weights(), width, params["weight_rate"]),
+            (data.final_weights(), again, params["tuning_weight_rate"]),
+        ]
+        return self._present(sets, rngs, stages, params["epochs"], params.get("context_rate"))
+
+    def _present(
+        self,
+        sets: Sequence[TrainingSet],
+        rngs: Sequence[np.random.Generator],
+        stages: Sequence[tuple[Floats, Span, Span]],
+        epochs: int,
+        context_rate: Span | None = None,
+    ) -> Singles:
+        """Learn from one sample at a time. A stage has its α, its widths and its ε_w."""
         starts = np.array([data.init for data in sets])
-        if not self.epochs:
+        if not epochs:
             return starts
-        n_units, order, (length, channels) = len(starts[0]), sets[0].order, sets[0].samples.shape
-        units = np.reshape(starts, (len(sets), n_units, -1))
+        n_units, (length, channels) = starts.shape[1], sets[0].samples.shape
+        units = starts.reshape(len(sets), n_units, -1)
         samples = make_samples([data.samples for data in sets], sets[0].starts, rngs)
         train, neighbourhood = self._kernel(length, len(sets) > 1)
-        width = (self.first_width or 0.1 * n_units, self.last_width)
-        batch = max(1, _WORK_PER_CALL // (length * (units.size + 50 * n_units * len(sets))))
-        for alpha, weight_rate in (
-            (even_weights(order), self.weight_rate),
-            (falling_weights(order), self.tuning_weight_rate),
-        ):
+        at_once = max(1, _WORK_PER_CALL // (length * (units.size + 50 * n_units * len(sets))))
+        for number, (alpha, width, weight_rate) in enumerate(stages, 1):
             memory = make_memory(alpha, [data.beta for data in sets], channels)
-            context_rate = self.context_rate if order else weight_rate
-            stage = make_stage(int(self.epochs) * length, width, weight_rate, context_rate)
+            stage = make_stage(epochs * length, width, weight_rate, context_rate or weight_rate)
             net = make_net(units * memory.gain)
-            for first in range(0, self.epochs, batch):
-                epochs = (first, min(first + batch, int(self.epochs)))
-                train(Training(net, memory, samples, stage, epochs), neighbourhood)
+            for first in tracked(range(0, epochs, at_once), f"Stage {number}", self.progress):
+                some = first, min(first + at_once, epochs)
+                train(Training(net, memory, samples, stage, some), neighbourhood)
             units = units_of(net) / memory.gain
-        return units.reshape(len(sets), n_units, order + 1, channels)
+        return units.reshape(starts.shape)
 
 
 def fit_bundle(
@@ -69,9 +107,11 @@ def fit_bundle(
 ) -> bool:
     """Fit up to sixteen models side by side, each on its (X, lengths), exactly as `fit` would.
 
-    They may differ in their data's values, β, `init` and seed. If they differ in more, this
-    returns False and leaves them as they were.
+    They may differ in their data's values, β, `init` and seed. If they differ in more, or
+    are of a kind that trains alone, this returns False and leaves them as they were.
     """
+    if any(not _can_bundle(model._checked()) for model in models):
+        return False
     started = [m._start_fit(X, None, sizes) for m, (X, sizes) in zip(models, signals, strict=True)]
     fresh = [model for model, _ in started]
     sets, finishes = zip(*(prepare(*fit) for fit in started), strict=True)
@@ -85,6 +125,11 @@ def fit_bundle(
         finish(units)
         model.__dict__ = copy.__dict__
     return True
+
+
+def _can_bundle(params: dict[str, Any]) -> bool:
+    plain_grid = params.get("topology") != "hexagonal" and not params.get("toroidal")
+    return params["schedule"] != "batch" and plain_grid
 
 
 def _common_ground(model: AnnealedModel, data: TrainingSet) -> tuple[Any, ...]:

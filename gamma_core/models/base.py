@@ -1,5 +1,6 @@
 """What every net is: units with gamma memory, and what they say about a signal."""
 
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -11,6 +12,7 @@ from gamma_core.errors import InputError
 from gamma_core.estimator import Estimator, as_fitted
 from gamma_core.inputs import Floats, Integers, Lengths, Series
 from gamma_core.models.encoder import EncodedSignal, Encoder
+from gamma_core.models.expectations import DeferredExpectations, Expectations
 from gamma_core.models.parameters import NetParameters
 from gamma_core.models.space import memory_of
 from gamma_core.models.stream import Forecast, Stream, forecast_from, quantised_states
@@ -33,11 +35,14 @@ class GammaModel(NetParameters, TransformerMixin, Estimator):
     mean_: Floats
     scale_: Floats
     metric_: Floats | None
-    forecast_mean_: Floats
-    forecast_spread_: Floats
-    range_: Floats
-    longest_stalls_: Floats
+    _deferred: DeferredExpectations
+    _private_state = ("_deferred",)
     metadata_: dict[str, Any]
+
+    forecast_mean_ = cached_property(lambda self: self._deferred.get().forecast_mean_)
+    forecast_spread_ = cached_property(lambda self: self._deferred.get().forecast_spread_)
+    range_ = cached_property(lambda self: self._deferred.get().range_)
+    longest_stalls_ = cached_property(lambda self: self._deferred.get().longest_stalls_)
 
     def fit_predict(self, X: Any, y: Any = None, lengths: Lengths = None) -> Integers:
         return self.fit(X, y, lengths).predict(X, lengths)
@@ -172,6 +177,9 @@ class GammaModel(NetParameters, TransformerMixin, Estimator):
     def _train(self, data: TrainingSet, rng: np.random.Generator) -> NDArray[np.float32]:
         """Return the trained units as (unit, tap, channel), in the training set's space."""
         raise NotImplementedError
+
+    def _learned(self) -> dict[str, Any]:
+        return super()._learned() | {name: getattr(self, name) for name in Expectations._fields}
 
     def _graph(self) -> "csr_array":
         if not hasattr(self, "adjacency_"):

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
 
+import numpy as np
+
 if TYPE_CHECKING:
     from gamma_core.models.parameters import NetParameters
 
@@ -13,7 +15,7 @@ class Context:
 
     net: "NetParameters"
     feeds_back: ClassVar[bool] = False  # the taps are rebuilt from the previous winner
-    ignores: ClassVar[tuple[str, ...]] = ("memory",)  # the parameters without effect
+    ignores: ClassVar[tuple[str, ...]] = ("memory", "alpha")  # the parameters without effect
 
     @property
     def filters(self) -> bool:
@@ -24,23 +26,38 @@ class Context:
         return float(self.net.beta)
 
     @property
+    def alpha(self) -> tuple[float, ...] | None:
+        """The taps' weights, summing to 1, or None for the paper's, which change with the stage."""
+        return (1 / (self.net.order + 1),) * (self.net.order + 1)
+
+    @property
     def targets(self) -> range | None:
         """The lags and leads whose estimates are compared. None compares the taps themselves."""
         return None
 
 
 class NoContext(Context):
-    ignores = ("memory", "beta", "context")
+    ignores = ("memory", "alpha", "beta", "context")
 
 
 class WinnerContext(Context):
     """The gamma paper's."""
 
     feeds_back = True
+    ignores = ("memory",)
+
+    @property
+    def alpha(self) -> tuple[float, ...] | None:
+        if self.net.alpha is None:
+            return None
+        weights = np.asarray(self.net.alpha, float)
+        if not weights.ndim:
+            weights = np.append(weights, np.full(self.net.order, (1 - weights) / self.net.order))
+        return tuple(weights / weights.sum())
 
 
 class SignalContext(Context):
-    ignores = ()
+    ignores = ("alpha",)
 
     @property
     def targets(self) -> range:
@@ -54,7 +71,7 @@ class ForecastContext(Context):
 
 
 class DelayContext(Context):
-    ignores = ("memory", "beta")
+    ignores = ("memory", "alpha", "beta")
     beta = 0.0
 
 

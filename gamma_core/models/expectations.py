@@ -1,6 +1,6 @@
 """What `fit` learns about the steps that follow each unit: the basis of forecasts and anomalies."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 import numpy as np
 
@@ -25,6 +25,28 @@ class Expectations(NamedTuple):
     forecast_spread_: Floats
     range_: Floats  # of each channel
     longest_stalls_: Floats  # of each watched column, in rows
+
+
+class DeferredExpectations:
+    """Learns them on first use, from a copy of the rows that it then drops.
+
+    They can take longer than batch training, and the map of a table seldom needs them.
+    """
+
+    def __init__(self, model: "GammaModel", raw: Series, spread: Floats) -> None:
+        self._source = model._snapshot(), Series(raw.values.copy(), raw.starts), spread
+        self._learned: Expectations | None = None
+
+    def get(self) -> Expectations:
+        source = getattr(self, "_source", None)  # read first, as another thread may drop it
+        if self._learned is None and source:
+            self._learned = learn_expectations(*source)
+            vars(self).pop("_source", None)
+        return cast(Expectations, self._learned)
+
+    def __getstate__(self) -> dict[str, Expectations]:
+        """A pickle never holds the training rows."""
+        return {"_learned": self.get()}
 
 
 def watched_columns(raw: Series, winners: Integers) -> Series:

@@ -5,8 +5,8 @@ without importing numba or scikit-learn.
 """
 
 import math
-from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from dataclasses import KW_ONLY, dataclass
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field
 
@@ -19,7 +19,19 @@ MAX_ORDER = 1_000
 MAX_WINDOW = 10_000_000
 
 Units = Annotated[int, Field(ge=1, le=MAX_UNITS)]
+Epochs = Annotated[int, Field(ge=0, le=10**9)]
 Rate = Annotated[float, Field(gt=0, le=1)]
+Weight = Annotated[float, Field(ge=1e-12, le=1e12)]
+
+# The gamma paper's values. Its first width is a tenth of the units.
+_PUBLISHED = {
+    "epochs": 100,
+    "first_width": None,
+    "last_width": 0.01,
+    "weight_rate": [0.3, 0.001],
+    "tuning_weight_rate": [0.001, 0.001],
+    "context_rate": [0.3, 0.001],
+}
 
 
 @dataclass(eq=False, repr=False)
@@ -27,7 +39,7 @@ class NetParameters(Parameters):
     n_units: Units = 100
     order: Annotated[int, Field(ge=0, le=MAX_ORDER)] = 0
     beta: Annotated[float, Field(ge=0, lt=1)] = 0.5
-    epochs: Annotated[int, Field(ge=0, le=10**9)] = 100
+    epochs: Epochs = 100
     context: Literal[*CONTEXTS] = "winner"  # type: ignore[valid-type]
     memory: Annotated[int, Field(ge=1, le=10_000)] = 30
     horizon: Annotated[int, Field(ge=1, le=1_000)] = 10
@@ -36,6 +48,9 @@ class NetParameters(Parameters):
     init: Any = None  # checked with the data
     standardize: bool = True
     random_state: Any = None
+    _: KW_ONLY
+    alpha: Annotated[float, Field(ge=1e-12, lt=1)] | tuple[Weight, ...] | None = None
+    n_jobs: int | None = None
 
     def _checked(self) -> dict[str, Any]:
         values = super()._checked()
@@ -44,30 +59,63 @@ class NetParameters(Parameters):
                 f"detrend={self.detrend} would remove the whole signal: it is a window in rows,"
                 f" and must be longer than downsample={self.downsample}"
             )
+        if self.n_jobs == 0:
+            raise InputError("n_jobs must be a number of threads, or −1 for every core, not 0")
+        if isinstance(alpha := values["alpha"], list) and len(alpha) != self.order + 1:
+            raise InputError(f"alpha needs order + 1 = {self.order + 1} weights, not {len(alpha)}")
         ignored = context_of(self).ignores
         return {name: value for name, value in values.items() if name not in ignored}
 
 
 @dataclass(eq=False, repr=False)
 class ScheduleParameters(NetParameters):
-    """The gamma paper's two stages. Each pair is annealed from its first value to its last."""
+    """How a net of fixed size is trained. A pair is annealed from its first value to its last."""
 
+    epochs: Epochs | None = None  # type: ignore[assignment]
     first_width: Positive | None = None
-    last_width: Positive = 0.01
-    weight_rate: tuple[Rate, Rate] = (0.3, 0.001)
-    tuning_weight_rate: tuple[Rate, Rate] = (0.001, 0.001)
-    context_rate: tuple[Rate, Rate] = (0.3, 0.001)
+    last_width: Positive | None = None
+    weight_rate: tuple[Rate, Rate] | None = None
+    tuning_weight_rate: tuple[Rate, Rate] | None = None
+    context_rate: tuple[Rate, Rate] | None = None
+    _: KW_ONLY
+    schedule: Literal["auto", "batch", "online", "published"] = "auto"
+    progress: bool = False
+
+    _batch_takes: ClassVar[tuple[str, ...]] = ()  # of the online schedules' parameters
 
     def _checked(self) -> dict[str, Any]:
-        values = super()._checked()
-        if not context_of(self).feeds_back:
-            del values["context_rate"]
-        return values
+        values, recurrent = super()._checked(), context_of(self).feeds_back
+        if isinstance(self.init, str):
+            if self.init != "pca":
+                raise InputError(f"init must be 'pca' or an array of units, not {self.init!r}")
+            values["init"] = self.init
+        online = {name: values.pop(name) for name in _PUBLISHED}
+        if not recurrent:
+            del online["context_rate"]
+        given = {name: value for name, value in online.items() if value is not None}
+        if self.schedule == "auto":
+            values["schedule"] = "published" if recurrent else "online" if given else "batch"
+        if values["schedule"] != "batch":
+            return values | {name: _PUBLISHED[name] for name in online} | given
+        if recurrent:
+            raise InputError(
+                "schedule='batch' cannot train context='winner', in which each step needs the"
+                " one before: choose another schedule, or another context"
+            )
+        for name in given:
+            if name not in self._batch_takes:
+                raise InputError(f"schedule='batch' has no {name}: leave out one of the two")
+        return values | given
 
 
 @dataclass(eq=False, repr=False)
 class SOMParameters(ScheduleParameters):
     shape: tuple[Units, Units] | None = None
+    _: KW_ONLY
+    topology: Literal["rectangular", "hexagonal"] = "rectangular"
+    toroidal: bool = False
+
+    _batch_takes = ("first_width", "last_width")
 
     def _checked(self) -> dict[str, Any]:
         values = super()._checked()
@@ -80,4 +128,12 @@ class SOMParameters(ScheduleParameters):
         rows, columns = values["shape"] or (side, side)
         if rows * columns > MAX_UNITS:
             raise InputError(f"shape={self.shape} has more than the limit of {MAX_UNITS:,} units")
+        if self.toroidal and self.topology == "hexagonal" and rows % 2:
+            raise InputError(f"a hexagonal torus needs an even number of rows, not {rows}")
+        if values["schedule"] == "batch":
+            # A map is to be looked at, so a larger one ends smoother. A filter's taps are only to
+            # be quantised. The context counts at order 0 too, so that orders can be compared.
+            smooth = round(0.062 * (rows * columns) ** 0.4, 3)
+            last = values.setdefault("last_width", smooth if self.context == "winner" else 0.15)
+            values.setdefault("first_width", max(rows / 4, columns / 4, last))
         return values | {"n_units": rows * columns, "shape": [rows, columns]}

@@ -3,26 +3,28 @@
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from gamma_core.inputs import Floats
+from gamma_core.kernels.train.batch import Singles
 from gamma_core.kernels.train.bundle.lattice import make_lattices, train_soms
 from gamma_core.kernels.train.lattice import make_lattice, train_som
 from gamma_core.models.annealed import AnnealedModel
+from gamma_core.models.batch import Batches, train_map_in_batches
+from gamma_core.models.grid import Grid
 from gamma_core.models.parameters import SOMParameters
-from gamma_core.models.training_set import TrainingSet
-
-_SIDES = np.array([(-1, 0), (0, -1), (0, 1), (1, 0)])
-_SIDES_AND_CORNERS = np.array([(r, c) for r in (-1, 0, 1) for c in (-1, 0, 1) if r or c])
 
 
 class SOM(SOMParameters, AnnealedModel):
-    """Units on a grid that move with the winner, h = exp(−Manhattan distance / σ).
+    """Units on a grid, which move with the winner as far as they are near it there.
+
+    In batch training h = exp(−distance² / 2σ²), and in online training h = exp(−steps / σ).
 
     Parameters
     ----------
     shape : (rows, columns), in place of a square `n_units`. Units are numbered row by row.
+    topology : "rectangular", with four neighbours, or "hexagonal", with six.
+    toroidal : join opposite edges, so that the map has no border.
 
     The others are those of `NeuralGas`, with the widths as σ.
 
@@ -30,40 +32,53 @@ class SOM(SOMParameters, AnnealedModel):
     ----------
     prototypes_ : (unit, order + 1, channel), holding w, c_1 .. c_K in the input's units.
     shape_ : [rows, columns].
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> x = np.random.default_rng(0).normal(size=(1000, 5))
+    >>> SOM(shape=(8, 12), topology="hexagonal").fit(x).layout_.shape
+    (96, 2)
     """
 
-    shape_: list[int]
+    @property
+    def grid_(self) -> Grid:
+        if not self.__sklearn_is_fitted__():
+            raise AttributeError("a SOM has a grid once it is fitted")
+        params = self._snapshot()._checked()
+        rows, columns = params["shape"]
+        return Grid(rows, columns, params["topology"] == "hexagonal", params["toroidal"])
 
     @property
-    def layout_(self) -> NDArray[np.float64]:
-        """Each unit's (column, row) on the grid."""
-        return self._places()[:, ::-1].astype(float)
+    def shape_(self) -> list[int]:
+        return [self.grid_.rows, self.grid_.columns]
+
+    @property
+    def layout_(self) -> Floats:
+        """Each unit's (x, y) on the grid: its column and row, if that is rectangular."""
+        return self.grid_.places()
 
     @property
     def adjacency_(self) -> csr_array:
-        """The graph of each unit's four direct neighbours."""
-        return self._grid_graph(_SIDES)
+        """The graph of each unit's four or six direct neighbours."""
+        return self.grid_.graph()
 
     @property
     def near_(self) -> csr_array:
-        """The graph with the diagonals too: the max-norm, which Φ(k) uses for k > 0."""
-        return self._grid_graph(_SIDES_AND_CORNERS)
+        """The graph with a rectangular grid's diagonals too, which Φ(k) uses for k > 0."""
+        return self.grid_.graph(diagonals=True)
 
-    def _with_first_units(self, data: TrainingSet, rng: np.random.Generator) -> TrainingSet:
-        self.shape_ = self._checked()["shape"]
-        return super()._with_first_units(data, rng)
+    def _train_in_batches(
+        self, batches: Batches, init: Singles | None, params: dict[str, Any]
+    ) -> Singles:
+        widths = params["first_width"], params["last_width"]
+        return train_map_in_batches(batches, self.grid_, init, *widths)
+
+    def _places(self, n_units: int) -> Floats:
+        return self.layout_
 
     def _kernel(self, samples: int, bundled: bool) -> tuple[Callable[..., None], Any]:
+        grid = self.grid_
         if bundled:
-            return train_soms, make_lattices(*self.shape_)
-        return train_som, make_lattice(*self.shape_)
-
-    def _places(self) -> NDArray[np.int64]:
-        return np.indices(self.shape_).reshape(2, -1).T
-
-    def _grid_graph(self, steps: NDArray[np.int64]) -> csr_array:
-        reached = self._places()[:, None] + steps
-        inside = ((reached >= 0) & (reached < self.shape_)).all(axis=2)
-        neighbours = (reached[inside] @ (self.shape_[1], 1)).astype(np.int32)
-        bounds = np.concatenate([[0], inside.sum(axis=1).cumsum()]).astype(np.int32)
-        return csr_array((np.ones(len(neighbours), bool), neighbours, bounds), (len(reached),) * 2)
+            return train_soms, make_lattices(grid.rows, grid.columns)
+        return train_som, make_lattice(grid.rows, grid.columns, grid.toroidal, grid.steps)

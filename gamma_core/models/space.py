@@ -25,8 +25,8 @@ class Metric(NamedTuple):
 
 
 def memory_of(model: "GammaModel") -> Memory:
-    taps, context = model.order + 1, context_of(model)
-    alpha = falling_weights(model.order) if context.feeds_back else np.full(taps, 1 / taps)
+    context = context_of(model)
+    alpha = np.array(context.alpha or falling_weights(model.order))
     return make_memory(alpha, [context.beta], len(model.mean_), np.float64)
 
 

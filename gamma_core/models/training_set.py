@@ -9,10 +9,11 @@ from numpy.typing import ArrayLike, NDArray
 
 from gamma_core.errors import InputError
 from gamma_core.inputs import LARGEST, Floats, Integers, Series, mean_and_spread
+from gamma_core.kernels.context import even_weights, falling_weights
 from gamma_core.kernels.linear import product
 from gamma_core.models.conditioning import Conditioner, whole_blocks
 from gamma_core.models.contexts import context_of
-from gamma_core.models.expectations import learn_expectations
+from gamma_core.models.expectations import DeferredExpectations, learn_expectations
 from gamma_core.models.space import filtered_taps, fit_metric, memory_of, to_space
 
 if TYPE_CHECKING:
@@ -35,6 +36,13 @@ class TrainingSet(NamedTuple):
     beta: float
     init: NDArray[np.float32] | None  # (unit, tap, channel)
     filtered: bool = False  # the channels are a filter's taps, and fill little of their range
+    alpha: tuple[float, ...] | None = None  # the taps' weights, in place of the paper's
+
+    def first_weights(self) -> Floats:
+        return np.array(self.alpha or even_weights(self.order))
+
+    def final_weights(self) -> Floats:
+        return np.array(self.alpha or falling_weights(self.order))
 
     def draw_units(self, count: int, rng: np.random.Generator) -> NDArray[np.float32]:
         """Random units from the data's range or, for a filter's taps, from among the samples."""
@@ -50,12 +58,13 @@ class TrainingSet(NamedTuple):
 
 def prepare(model: "GammaModel", raw: Series) -> tuple[TrainingSet, Finish]:
     """Give `model` its scales. Returns what to train on, and what then gives it the units."""
-    _check_size(model, len(raw.values))
+    params = model._checked()
+    _check_size(model, params["n_units"], len(raw.values))
     signal = Conditioner(model.downsample, model.detrend, model.n_features_in_).apply(raw)
     series = whole_blocks(signal.series, model.downsample)
     if not len(series.values):
         raise InputError(f"no sequence has the downsample={model.downsample} rows of one block")
-    init = None if model.init is None else _as_units(model.init, model.order, model.n_features_in_)
+    init = None if model.init is None or "init" in params else _as_units(model.init, model)
     model.mean_, spread = mean_and_spread(series.values)
     model.scale_ = np.where(model.standardize & (spread > 0), spread, 1.0)
     model.metric_ = None
@@ -65,7 +74,10 @@ def prepare(model: "GammaModel", raw: Series) -> tuple[TrainingSet, Finish]:
         model.prototypes_ = restore(units) * model.scale_ + model.mean_
         if model.epochs == 0 and init is not None and init.shape == model.prototypes_.shape:
             model.prototypes_ = init
-        model.__dict__ |= learn_expectations(model, raw, spread)._asdict()
+        if params.get("schedule") == "batch" and not model.order:
+            model._deferred = DeferredExpectations(model, raw, spread)
+        else:
+            model.__dict__ |= learn_expectations(model, raw, spread)._asdict()
         model.metadata_ = {}
 
     return data, finish
@@ -76,7 +88,8 @@ _Reversible = tuple[TrainingSet, Callable[[NDArray[np.float32]], Floats]]
 
 
 def _plain(model: "GammaModel", series: Series, init: Floats | None) -> _Reversible:
-    samples = (series.values - model.mean_) / model.scale_
+    samples = series.values - model.mean_
+    samples /= model.scale_
     start = None if init is None else (init - model.mean_) / model.scale_
     return _single(model, Series(samples, series.starts), model.order, start)
 
@@ -110,12 +123,14 @@ def _single(model: "GammaModel", series: Series, order: int, init: Floats | None
             raise InputError("init lies too far from the data: give it in the input's units")
         start = (init / unit).astype(np.float32)
     scaled = np.divide(samples, unit, out=np.empty(samples.shape, np.float32))
-    data = TrainingSet(scaled, series.starts, order, float(model.beta), start, order != model.order)
+    alpha = context_of(model).alpha if order else None
+    filtered = order != model.order
+    data = TrainingSet(scaled, series.starts, order, float(model.beta), start, filtered, alpha)
     return data, lambda units: units.astype(float, order="C") * unit
 
 
-def _check_size(model: "GammaModel", rows: int) -> None:
-    n_units, context = model._checked()["n_units"], context_of(model)
+def _check_size(model: "GammaModel", n_units: int, rows: int) -> None:
+    context = context_of(model)
     components = (model.order + 1) * model.n_features_in_
     widest = MAX_COMPONENTS if context.targets is None else MAX_METRIC_COMPONENTS
     if components > widest:
@@ -136,9 +151,15 @@ def _check_size(model: "GammaModel", rows: int) -> None:
             raise InputError(f"{name} is {size:,}, over the limit of {MAX_NUMBERS:,}")
 
 
-def _as_units(init: ArrayLike, order: int, channels: int) -> Floats:
+def _as_units(init: ArrayLike, model: "GammaModel") -> Floats:
     """`init` as (unit, tap, channel). Given without taps, every tap gets the unit's weight."""
-    units = np.array(init, dtype=float, order="C")
+    order, channels = model.order, model.n_features_in_
+    try:
+        units = np.array(init, dtype=float, order="C")
+    except (TypeError, ValueError):
+        raise InputError(
+            "init must be an array of numbers; a SOM or NeuralGas also takes 'pca'"
+        ) from None
     if units.ndim == 1 and channels == 1:
         units = units[:, None]
     if units.ndim == 2 and units.shape[1] == channels:

@@ -56,7 +56,8 @@ def test_static_training_equals_the_equations_in_some_order():
     x, init = np.array([[0.0], [1.0]]), np.array([0.2, 0.5, 0.9]).reshape(3, 1, 1)
     orders = {}
     for seed in range(24):
-        model = NeuralGas(3, epochs=1, init=init, standardize=False, random_state=seed).fit(x)
+        model = NeuralGas(3, epochs=1, init=init, standardize=False, random_state=seed)
+        model.set_params(schedule="published").fit(x)
         errors = [abs(model.prototypes_ - naive.train(z, init, 0, 1)).max() for z in (x, x[::-1])]
         orders[np.argmin(errors)] = min(*errors, orders.get(np.argmin(errors), 1))
     assert len(orders) == 2

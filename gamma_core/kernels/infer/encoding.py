@@ -37,6 +37,9 @@ class Encoding(NamedTuple):
     distances: Floats
     queries: Floats
 
+    def rows(self, first: int, end: int) -> "Encoding":
+        return Encoding(*(array[first:end] for array in self))  # type: ignore[arg-type]
+
 
 @kernel
 def encode(

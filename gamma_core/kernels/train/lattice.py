@@ -1,9 +1,11 @@
-"""The SOM's neighbourhood: h = exp(−Manhattan distance on the grid / σ).
+"""The SOM's neighbourhood: h = exp(−steps on the grid / σ).
 
-Units lie row by row. The difference of two units' numbers gives their grid distance, once it is
-known which has the greater column: so h is one of two tables, read at that difference.
+Units lie row by row. The difference of two units' numbers gives the steps between them, once it is
+known which has the greater column: so h is one of two tables, read at that difference. There is a
+pair for winners in even rows and one for odd rows, which differ on a hexagonal grid.
 """
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,35 +25,46 @@ _WORTH_SKIPPING = 200  # numbers left unmoved that pay for the mispredicted bran
 
 
 class Lattice(NamedTuple):
-    rows: int
-    columns: int
+    stride: int  # how far a step may take a unit's number
     column: NDArray[np.int32]  # of each unit
-    centre: int  # where the tables hold the winner itself
-    right: NDArray[np.float32]  # h for units in the winner's column or beyond
-    left: NDArray[np.float32]  # h for the others
-    reach: NDArray[np.int64]  # the grid distance from which the tables are zero
+    origin: NDArray[np.int32]  # for each winner, where the tables hold unit 0
+    pulls: NDArray[np.float32]  # h for units in the winner's column or beyond, and for the others
+    places: NDArray[np.int64]  # the entries of `pulls`, nearest first …
+    bounds: NDArray[np.int64]  # … and where those of each number of steps begin
+    reach: NDArray[np.int64]  # the steps from which the tables are zero
     ranks: bool = False
 
 
-def make_lattice(rows: int, columns: int) -> Lattice:
+def make_lattice(rows: int, columns: int, wraps: bool, count_steps: Callable[..., Any]) -> Lattice:
+    """`count_steps(row, down, across)` measures the grid."""
     n_units = rows * columns
-    column = aligned((n_units + TILE,), np.int32, 0)
-    column[:n_units] = np.arange(n_units) % columns
-    right, left = np.zeros((2, 2 * n_units + TILE), np.float32)
-    return Lattice(rows, columns, column, n_units, right, left, np.zeros(1, np.int64))
+    row, column = np.divmod(np.arange(n_units + TILE), columns)
+    parity, down, across = np.mgrid[:2, 1 - rows : rows, 1 - columns : columns]
+    steps = count_steps(parity, down, across)
+    parities = 1 if np.array_equal(steps[0], steps[1]) else 2
+    size = 2 * n_units + TILE
+    places = ((across < 0) * parities + parity) * size + n_units + down * columns + across
+    steps, places = steps[:parities].ravel(), places[:parities].ravel()
+    return Lattice(
+        n_units if wraps else columns + parities - 1,
+        aligned(column.shape, np.int32, column),
+        (row % parities * size + n_units - np.arange(len(row))).astype(np.int32),
+        np.zeros((2, parities * size), np.float32),
+        places[np.argsort(steps, kind="stable")],
+        np.append(0, np.bincount(steps).cumsum()),
+        np.zeros(1, np.int64),
+    )
 
 
 @helper
 def _resize(grid: Lattice, net: Net, reach: int) -> None:
-    falloff, right, left = address(net.falloff, 0), address(grid.right, 0), address(grid.left, 0)
+    pulls, places = address(grid.pulls, 0), address(grid.places, 0)
     stale, grid.reach[0] = max(reach, grid.reach[0]), reach
-    for down in range(min(grid.rows, stale)):
-        above, below = grid.centre - down * grid.columns, grid.centre + down * grid.columns
-        for across in range(min(grid.columns, stale - down)):
+    for steps in range(min(stale, len(grid.bounds) - 1)):
+        pull = net.falloff[steps] if steps < reach else np.float32(0)
+        for entry in range(grid.bounds[steps], grid.bounds[steps + 1]):
             keep_rolled()
-            pull = falloff[down + across] if down + across < reach else np.float32(0)
-            right[above + across] = right[below + across] = pull
-            left[above - across] = left[below - across] = pull
+            pulls[places[entry]] = pull
 
 
 @inline
@@ -59,7 +72,7 @@ def _gather(grid: Lattice, net: Net, update: Update, reach: int) -> tuple[int, i
     if reach == 1:
         nudge(net.table, update, update.winner, np.float32(1))
         return 0, 0
-    span = (reach - 1) * grid.columns
+    span = (reach - 1) * grid.stride
     if (net.n_units - 2 * span - BLOCK // 2) * net.table.shape[1] < _WORTH_SKIPPING:
         return 0, net.n_units
     low, high = (update.winner - span) & -TILE, (update.winner + span + TILE) & -TILE
@@ -68,9 +81,10 @@ def _gather(grid: Lattice, net: Net, update: Update, reach: int) -> tuple[int, i
 
 @inline
 def _pull(grid: Lattice, update: Update, first: int, lanes: Vector) -> Vector:
-    at = grid.centre + first - update.winner
+    at = first + address(grid.origin, update.winner)[0]
     beyond = load(grid.column, first, lanes) >= address(grid.column, update.winner)[0]
-    return where(beyond, load(grid.right, at, lanes), load(grid.left, at, lanes))
+    right, left = load(grid.pulls, at, lanes), load(grid.pulls, at + grid.pulls.shape[1], lanes)
+    return where(beyond, right, left)
 
 
 @inline

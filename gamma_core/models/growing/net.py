@@ -12,7 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from gamma_core.errors import InputError
 from gamma_core.inputs import Floats, Integers
-from gamma_core.kernels.context import Memory, falling_weights, make_memory
+from gamma_core.kernels.context import Memory, make_memory
 from gamma_core.kernels.table import from_table, to_table
 from gamma_core.kernels.train.growing import Edges, Matches, Rule, adapt
 from gamma_core.kernels.train.samples import make_samples
@@ -26,7 +26,7 @@ _PATIENCE = 4
 
 
 def gamma_memory(data: TrainingSet) -> Memory:
-    return make_memory(falling_weights(data.order), [data.beta], data.samples.shape[1])
+    return make_memory(data.final_weights(), [data.beta], data.samples.shape[1])
 
 
 def squared_distances(points: NDArray[Any], others: NDArray[Any]) -> NDArray[Any]:

@@ -148,7 +148,7 @@ def test_a_gas_that_the_data_cannot_fill_says_so():
     ("params", "message"),
     [
         ({"n_units": 2}, "n_units must be"),
-        ({"insertion": "errors"}, "'hits', 'error'"),
+        ({"insertion": "errors"}, "'hits' or 'error'"),
         ({"init": X[:2]}, "init must have from 3"),
         ({"init": X[:9], "n_units": 8}, "init must have from 3"),
         ({"stop": "topology", "min_meshes": 3}, "leave out removal and min_meshes"),

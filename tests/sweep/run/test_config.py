@@ -42,7 +42,7 @@ def test_measures_span_the_coarsest_cell(tmp_path):
         ("betas: [0.1]", "sweeps.s.betas: unknown key"),
         ("grid: {betas: [0.1]}", "`betas` is not a known parameter .* did you mean `beta`"),
         ("grid: {order: [1, 1.5]}", "order must be a whole number.* not 1.5"),
-        ("grid: {order: [0], beta: [1.0]}", "beta must be a number"),
+        ("grid: {order: [0], beta: [1.0]}", "beta must be less than 1"),
         ("grid: {order: [1, 1]}", "grid.order: a value is listed twice"),
         ("grid: {order: []}", "grid.order: give a list"),
         ("grid: {beta: {start: 0.5, stop: 0.1, step: 0.1}}", "start <= stop"),

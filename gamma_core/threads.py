@@ -1,0 +1,57 @@
+"""Sharing one job among threads, and showing its progress. Kernels release the GIL."""
+
+import os
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from itertools import pairwise
+from typing import TypeVar
+
+from joblib import cpu_count
+
+Step = TypeVar("Step")
+
+_LEAST_WORK = 12_000_000  # multiplications: about 0.1 ms, which is what waking a thread costs
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """As in scikit-learn, −1 is every core. So is None, unless `OMP_NUM_THREADS` says less."""
+    if n_jobs is None:
+        limit = os.environ.get("OMP_NUM_THREADS", "")
+        return max(1, min(int(limit), _cores())) if limit.isdecimal() else _cores()
+    return n_jobs if n_jobs > 0 else max(1, _cores() + 1 + n_jobs)
+
+
+def share_out(job: Callable[[int, int], object], items: int, work: int, n_jobs: int | None) -> None:
+    """Call `job(first, end)` on ranges that cover `items`: side by side, if `work` is enough."""
+    parts = (
+        1
+        if work < 2 * _LEAST_WORK
+        else min(thread_count(n_jobs), work // _LEAST_WORK, max(items, 1))
+    )
+    own, *others = pairwise(items * part // parts for part in range(parts + 1))
+    running = [_pool(os.getpid()).submit(job, *bounds) for bounds in others]
+    job(*own)
+    for future in running:
+        future.result()
+
+
+def tracked(steps: Sequence[Step], description: str, shown: bool) -> Iterable[Step]:
+    """`steps`, with a progress bar on standard error if it is to be `shown`."""
+    if not shown:
+        return steps
+    from rich.console import Console
+    from rich.progress import track
+
+    return track(steps, description, console=Console(stderr=True))
+
+
+@cache
+def _cores() -> int:
+    return int(cpu_count())
+
+
+@cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """One for each process, since a forked one has lost its parent's threads."""
+    return ThreadPoolExecutor(_cores(), "gamma-core")
