@@ -21,6 +21,7 @@ from gamma_core.io.roles.channels import choose_channels, find_label
 from gamma_core.io.roles.clock import find_time
 from gamma_core.io.roles.pace import find_pace, time_order
 from gamma_core.io.roles.series import find_id, series_of
+from gamma_core.io.roles.wide import unfolded
 from gamma_core.io.table import RawTable, check_size, listed
 
 File = str | PathLike[str]
@@ -99,7 +100,7 @@ def read_file(
     keep_missing: bool = False,
 ) -> ParsedFile:
     """Read one file. An earlier file's conventions and step settle what this one leaves open."""
-    table = read_table(path, options)
+    table = unfolded(read_table(path, options), options)
     numbers = Numbers(table, options, known or {})
     named = [*(options.columns or []), *(options.id or []), *(options.time or []), options.label]
     taken = {table.find(name) for name in named if name is not None}

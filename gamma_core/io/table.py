@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +17,7 @@ from gamma_core.errors import InputError
 from gamma_core.io.fields.spellings import MISSING
 
 TEXT = pd.StringDtype("pyarrow")
+PADDING = " \t\xa0'"
 
 
 @dataclass(eq=False)
@@ -28,7 +29,10 @@ class RawTable:
     named: bool = True
     place: str = "row"
     notes: list[str] = field(default_factory=list)
+    rate: float | None = None  # rows a second, if the file says
+    units: dict[str, str] = field(default_factory=dict)
     missing_words: frozenset[str] = frozenset()
+    _examples: dict[str, list[str]] = field(default_factory=dict, init=False)
 
     def __len__(self) -> int:
         return len(self.written)
@@ -56,6 +60,12 @@ class RawTable:
     def is_text(self, name: str) -> bool:
         return self.kinds[name] == "O"
 
+    def examples(self, name: str) -> list[str]:
+        """Some of a column's fields, if they are text."""
+        if name not in self._examples:
+            self._examples[name] = sample(self.fields[name]) if self.is_text(name) else []
+        return self._examples[name]
+
     def find(self, name: str) -> str:
         """The column that a user means, whatever its letter case or spacing."""
         if name in self.kinds:
@@ -72,6 +82,34 @@ class RawTable:
 
     def error(self, problem: str) -> InputError:
         return InputError(f"{self.path}: {problem}")
+
+
+def table_below(
+    path: Path, header: list[str] | None, fields: pd.DataFrame, remarks: int, place: str
+) -> RawTable:
+    """The table under a header, without repeats of that. `remarks` rows stood below it."""
+    names = [*(header or []), *[""] * fields.shape[1]][: fields.shape[1]]
+    columns, repeats = {}, np.full(len(fields), bool(header))
+    labels = unique_names(
+        name or (f"Unnamed: {c}" if header else c) for c, name in enumerate(names)
+    )
+    for label, name, (_, column) in zip(labels, names, fields.items(), strict=True):
+        values = column.array
+        if column.dtype == TEXT:
+            values = TEXT.__from_arrow__(pc.utf8_trim(pa.array(values), PADDING))
+        if repeats.any():
+            repeats &= column.dtype == TEXT and (values == name).to_numpy(bool, na_value=False)
+        if name or column.dtype != TEXT or (values != "").any():
+            columns[label] = values
+    written = pd.DataFrame(columns, fields.index, copy=False)
+    table = RawTable(path, written[~repeats] if repeats.any() else written, bool(header), place)
+    if len(table) and (first := table.written.index[0]) > 1 + table.named:
+        table.notes.append(f"The data start at {place} {first}.")
+    if remarks:
+        table.notes.append(
+            f"Skipped {counted(remarks, place)} of totals or remarks below the data."
+        )
+    return table
 
 
 def check_size(path: Path, rows: int, columns: int) -> None:
@@ -93,6 +131,7 @@ def unique_names(names: Iterable[object]) -> list[str]:
     return list(result)
 
 
+@lru_cache(2**15)
 def words(name: str) -> list[str]:
     """The lower-case words of a name: sensorID, sensor_id and "Sensor ID" give the same."""
     return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())

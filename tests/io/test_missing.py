@@ -98,5 +98,5 @@ def test_read_leaves_short_gaps_out_and_goes_on(read_saved):
 
 
 def test_a_word_can_be_named_as_missing(read_saved):
-    text = "x\n1.5\nM\nT\nM\n2.5\n3.5\n"
+    text = "x\nM\nT\n1.5\nM\nT\nM\n2.5\nM\n3.5\n"
     assert read_saved(text, missing=["M", "T"]).values.ravel().tolist() == [1.5, 2.5, 3.5]

@@ -33,6 +33,18 @@ RAMP = np.arange(N)
         ({"clock": HOURS.strftime("%H:%M")}, "1 hour"),
         ({"start": HOURS, "end": HOURS + pd.Timedelta("1h")}, "1 hour"),
         ({"at": pd.date_range("2024-10-25", periods=N, freq="h", tz="Europe/Rome")}, "1 hour"),
+        (
+            {"Year": 2024, "DOY": 135 + RAMP // 144, "MST": RAMP % 144 // 6 * 100 + RAMP % 6 * 10},
+            "10 minutes",
+        ),
+        ({"Month": HOURS.month, "Day": HOURS.day, "Hour": HOURS.hour + 1}, "1 hour"),
+        ({"date": HOURS.strftime("%Y%m%d%H")}, "1 hour"),
+        ({"date": "2024-01-01", "t (s)": RAMP / 2}, "500 milliseconds"),
+        ({"elapsed": pd.to_timedelta(RAMP, "h")}, "1 hour"),
+        (
+            {"date": pd.bdate_range("2024", periods=N - 1).union([pd.Timestamp("2024-03-02")])},
+            "1 working day",
+        ),
         ({"Time (ms)": RAMP * 4}, "4 milliseconds"),
         ({"time_s": (RAMP / 360).round(3)}, "2.78 milliseconds"),
         ({"t": RAMP / 4}, "0.25 time units"),
@@ -85,6 +97,7 @@ def test_interleaved_ids_are_separate_sequences(read_saved, table):
 
 def test_two_columns_may_make_the_id(read_saved):
     table = {"time": HOURS[RAMP // 4], "a": RAMP % 2, "b": RAMP // 2 % 2, "x": X}
+    assert read_saved(table).lengths.tolist() == [N // 4] * 4
     assert read_saved(table, id=["a", "b"]).series_names == ("0, 0", "1, 0", "0, 1", "1, 1")
 
 
@@ -119,12 +132,41 @@ def test_clocks_and_counters_are_left_out_wherever_they_stand(read_saved, other)
     assert signal.lengths.tolist() == [N]
 
 
-def test_year_and_month_without_a_header_are_asked_about(tmp_path):
-    np.savetxt(tmp_path / "x.txt", np.c_[1900 + RAMP // 12, RAMP % 12 + 1, X])
+@pytest.mark.parametrize(
+    "parts",
+    [
+        ("year", "month", "day", "hour"),
+        ("year", "day_of_year", "hour", "minute"),
+        ("year", "day_of_year", "month", "day", "hour", "minute"),
+    ],
+)
+def test_unnamed_parts_are_the_time_where_they_make_a_clock(tmp_path, parts):
+    np.savetxt(tmp_path / "x.txt", np.column_stack([*(getattr(HOURS, p) for p in parts), X]))
+    signal = read(tmp_path / "x.txt")
+    assert (signal.time == HOURS.to_numpy()).all()
+    assert (signal.values[:, -1] == X).all()
+    assert len(signal.columns) == 1
+
+
+def test_unnamed_parts_that_make_no_clock_are_asked_about(tmp_path):
+    np.savetxt(tmp_path / "x.txt", np.c_[1900 + RAMP // 5, RAMP % 5 + 1, X])
     with pytest.raises(InputError, match="column 0 may be an id or a part of the time"):
         read(tmp_path / "x.txt")
-    signal = read(tmp_path / "x.txt", time=[0, 1])
-    assert (signal.columns, signal.step.describe()) == (("2",), "1 month")
+    assert read(tmp_path / "x.txt", time=[0, 1]).step.describe() == "1 month"
+
+
+@pytest.mark.parametrize("name", ["hr", "HR", "min", "mm", "second", "day"])
+@pytest.mark.parametrize("time", [{}, {"timer": RAMP * 8.5}, {"date": HOURS}])
+def test_a_name_alone_makes_no_time(read_saved, time, name):
+    pulse = (70 + 400 * (name == "day") + 5 * X).round()
+    assert (read_saved({**time, name: pulse}).values[:, 0] == pulse).all()
+
+
+@pytest.mark.parametrize("spelling", ["%d/%m/%Y %H:%M", "%m/%d/%Y %H:%M", "%y-%m-%d %H:%M"])
+@pytest.mark.parametrize("pace", ["h", "MS"])
+def test_dates_are_read_in_the_order_that_gives_unbroken_time(read_saved, spelling, pace):
+    times = pd.date_range("2003-04-01", periods=N, freq=pace)
+    assert (read_saved({"when": times.strftime(spelling), "x": X}).time == times.to_numpy()).all()
 
 
 def test_measurements_with_misleading_names_are_kept(read_saved):

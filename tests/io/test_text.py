@@ -35,6 +35,13 @@ SAME = {
     "thousands commas": TABLE.to_csv(float_format="{:,.2f}".format),
     "typographic minus": CLEAN.replace(",-", ",−"),
     "accountant's minus": re.sub(r",-([\d.]+)", r",(\1)", CLEAN),
+    "units beside the numbers": re.sub(r"(,[-\d.]+)(,.*)", r"\1 °C\2 kW", CLEAN),
+    "R's row names": '"when","temp","load"\n' + TABLE.reset_index().to_csv(header=False, quoting=2),
+    "doubled tabs in the header": HEADER.replace(",", "\t\t") + "\n" + BODY.replace(",", "\t"),
+    "a small table above": "month,year\n" + "".join(f"{n},2012\n" for n in range(12)) + CLEAN,
+    "a long remark below": CLEAN + "Source: logger, boiler room, north wall, second shelf\n",
+    "year first": TABLE.to_csv(date_format="%y.%m.%d %H:%M"),
+    "compact dates": TABLE.to_csv(date_format="%Y%m%d:%H%M"),
     "title": "Boiler 3, spring, 2024, all rows\n\n" + CLEAN,
     "export details": "Site,Bern\nExported,2024-03-01\nRows,72\n" + CLEAN,
     "groups and units": f",Boiler,Boiler\n{HEADER}\nUTC,°C,kW\n{BODY}",
@@ -129,12 +136,13 @@ def test_a_doubt_is_named_and_an_option_settles_it(read_saved, text, message, op
         (TABLE.to_csv(sep=";", decimal=",").replace(";", ","), "line 2 has more fields"),
         (CLEAN + "2024-01-14,1,2,3\n", "line 74 has more fields"),
         (CLEAN + "2024-01-14,1,2,3,4,5\n", "line 74 has more fields"),
-        (CLEAN + '"2024-01-14,1,2\n', "quotation mark"),
+        (CLEAN + '"2024-01-14,1,2\n' + BODY, "quotation mark"),
         (COMMAS + "2024-01-14;1.5;2\n", "'1.5' in column 'temp', line 74"),
+        ("x;y\n1 kW;1\n2 MW;5\n", "column 'x' mixes the units MW, kW"),
         ("d,x\n13/01/2024,1\n01/14/2024,2\n", "line 3 is no date with the day first"),
         ("d,x\n24/01/13,1\n24/01/14,2\n24/01/15,4\n", "may start or end with its year"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_what_cannot_be_read_is_refused_in_one_line(read_saved, text, message):
     with pytest.raises(InputError, match=message) as refusal:
@@ -150,7 +158,7 @@ def test_a_huge_file_is_refused_unread(tmp_path):
         read(tmp_path / "x.csv")
 
 
-def test_another_encoding_is_refused(tmp_path):
-    (tmp_path / "x.csv").write_text(CLEAN, encoding="utf-16")
-    with pytest.raises(InputError, match="not UTF-8"):
-        read(tmp_path / "x.csv")
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
+def test_the_usual_encodings_keep_their_accents(tmp_path, encoding):
+    (tmp_path / "x.csv").write_text(CLEAN.replace("temp", "Température (°C)"), encoding=encoding)
+    assert read(tmp_path / "x.csv").columns == ("Température (°C)", "load")

@@ -14,6 +14,9 @@ _OTHER_CODES = (-200, -127, -273.15)
 
 def missing_codes(values: Floats, usual_only: bool = False) -> list[float]:
     """The values that lie far from all others, and are usual codes or repeat exactly."""
+    ends = np.fmin.reduce(values), np.fmax.reduce(values)
+    if not any(_is_usual(end, 1) or np.count_nonzero(values == end) >= 3 for end in ends):
+        return []  # as in most columns, which are thus spared a sort
     distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
     low, high = 0, len(distinct)
     while low < high and _is_usual(distinct[low], counts[low]):

@@ -10,9 +10,9 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from gamma_core.datasets.signal import Conventions
-from gamma_core.io.fields.spellings import NUMBER, decimal_marks, plain
+from gamma_core.io.fields.spellings import NUMBER, SUFFIX, decimal_marks, plain
 from gamma_core.io.options import ReadOptions
-from gamma_core.io.table import RawTable, counted, sample
+from gamma_core.io.table import RawTable, counted, listed, sample
 
 Floats = NDArray[np.float64]
 
@@ -44,7 +44,7 @@ class Numbers(dict[str, Floats | None]):
     def _is_numeric(self, name: str) -> bool:
         if not self.table.is_text(name):
             return self.table.kinds[name] in "iuf"
-        fields = sample(self.table.fields[name])
+        fields = self.table.examples(name)
         if all(map(decimal_marks, fields[:8])) and all(map(decimal_marks, fields[-8:])):
             return True
         words = [field for field in fields if not decimal_marks(field)]
@@ -62,6 +62,9 @@ class Numbers(dict[str, Floats | None]):
         mended = {
             f: plain(f) if mark in decimal_marks(f) else None for f in odd.unique().to_pylist()
         }
+        units = {unit[0].strip() for f in mended if mended[f] and (unit := SUFFIX.search(f))}
+        if len(units) > 1:
+            raise self.table.error(f"column {name!r} mixes the units {listed(sorted(units))}")
         if unread := [field for field in mended if mended[field] is None]:
             mixed = [field for field in unread if decimal_marks(field)]
             first = self.table.quote(name, pc.index(text, (mixed or unread)[0]).as_py())

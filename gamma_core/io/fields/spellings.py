@@ -22,8 +22,7 @@ def _number(decimal: str, thousands: str) -> str:
 
 NUMBER = {".": _number(".", ","), ",": _number(",", ".")}
 MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-CLOCK = r"\d{1,3}:\d\d(?::\d\d)?(?:[.,]\d+)?(?: ?[AaPp][Mm])?"
-DAY_MONTH_YEAR = r"^(\d\d?)[-/.](\d\d?)[-/.](\d{4}|\d\d)"
+CLOCK = r"(?:\d+ days?,? )?\d{1,3}:\d\d(?::\d\d)?(?:[.,]\d+)?(?: ?[AaPp][Mm])?"
 
 _MONTH_NAME = f"(?:{'|'.join(MONTHS)})[a-z]*"
 _DAYS = (
@@ -33,17 +32,18 @@ _DAYS = (
     rf"(?:[a-z]+,? )?(?:\d{{1,4}}[-/. ]*)?{_MONTH_NAME}[-/., ]+\d[-\d, ]*",
     rf"\d{{4}}[- ]{_MONTH_NAME}",
 )
-DATE = rf"(?i:(?:{'|'.join(_DAYS)})(?:,?[ t_]+\d[\d:.,]*[-+\w: ]*)?|\d{{8}}t\d{{4,6}}z?)"
+DATE = rf"(?i:(?:{'|'.join(_DAYS)})(?:,?[ t_]+\d[\d:.,]*[-+\w: ]*)?|\d{{8}}[t:_ ][\d:]{{4,8}}z?)"
 
 _NUMBERS = {mark: re.compile(pattern) for mark, pattern in NUMBER.items()}
 _TIME = re.compile(f"{DATE}|{CLOCK}")
 _ORNAMENTS = str.maketrans("−–", "--", "$€£¥%")
+SUFFIX = re.compile(r"(?<=\d)(?: [^\W\d][^\d\s]{0,3}| ?°[CF]?|\*)$")  # a unit or a flag
 _LATE_MINUS = re.compile(r"^(?:\((.+)\)|(.+)-)$")
 
 
 def plain(field: str) -> str:
-    """Without currency or per cent signs, and with every minus an ordinary one in front."""
-    field = unicodedata.normalize("NFKC", field).translate(_ORNAMENTS).strip()
+    """Without a unit, currency or per cent sign, and with every minus an ordinary one in front."""
+    field = SUFFIX.sub("", unicodedata.normalize("NFKC", field)).translate(_ORNAMENTS).strip()
     return _LATE_MINUS.sub(r"-\1\2", field).replace("- ", "-")
 
 
@@ -53,6 +53,7 @@ def decimal_marks(field: str) -> str:
     return "".join(mark for mark, number in _NUMBERS.items() if number.fullmatch(plain(field)))
 
 
-def is_value(field: str) -> bool:
-    """Whether a field holds a number, date or time of day, as opposed to a word or nothing."""
-    return bool(decimal_marks(field) or _TIME.fullmatch(unicodedata.normalize("NFKC", field)))
+def kind_of(field: str) -> str:
+    """Whether a field is a "number" or a "time"; a word or nothing gives ""."""
+    time = not decimal_marks(field) and _TIME.fullmatch(unicodedata.normalize("NFKC", field))
+    return "time" if time else "number" if decimal_marks(field) else ""

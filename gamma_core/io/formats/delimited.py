@@ -1,73 +1,98 @@
-"""CSV, TSV and whitespace-separated text."""
+"""CSV, TSV and whitespace-separated text, plain or compressed."""
 
-import csv
+import bz2
+import gzip
 import io
+import lzma
 import re
-from itertools import islice, pairwise, takewhile
+from collections.abc import Callable
 from pathlib import Path
-from statistics import mode
+from typing import Any
+from zipfile import ZipFile
 
+import charset_normalizer
 import pandas as pd
+import pyarrow as pa
 
 from gamma_core.datasets.limits import MAX_TEXT_BYTES
 from gamma_core.errors import InputError
-from gamma_core.io.fields.spellings import MISSING, is_value
-from gamma_core.io.formats.header import HEAD_ROWS, PADDING, Row, find_header, later_half, to_table
+from gamma_core.io.formats.header import HEAD_ROWS, TAIL_ROWS, find_layout
+from gamma_core.io.formats.separators import SPACES, find_separator, split
+from gamma_core.io.formats.signatures import refuse_other_formats
 from gamma_core.io.options import ReadOptions, files_of
-from gamma_core.io.table import TEXT, RawTable, check_size, counted
-
-_SPACES = " "
-_ONE_COLUMN = "\x1f"  # a separator that no file holds
+from gamma_core.io.table import TEXT, RawTable, check_size, counted, listed, table_below
 
 
-def read_delimited(path: Path, options: ReadOptions) -> RawTable:
-    files_of(path, MAX_TEXT_BYTES)
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text: save it as CSV in UTF-8") from None
-    lines = [match.group() for match in islice(re.finditer(r".*\n?", text), HEAD_ROWS)]
-    separator = _separator(path, lines, options)
-    head, line_numbers = _split(lines, separator)
-    header, start = find_header(path, head, options.header)
-    width = mode(map(len, later_half(head)))
-    if header and len(header) != width and separator == _SPACES:
-        header = _spaced_header(header, lines[line_numbers[head.index(header)]], width)
-    width = max(width, len(header or []))
-    check_size(path, text.count("\n") - 1, width)
+def read_delimited(path: Path, options: ReadOptions, packing: str = "") -> RawTable:
+    text = _text(path, packing)
+    lines = text.split("\n", HEAD_ROWS)[:HEAD_ROWS]
+    last_lines = text.rsplit("\n", TAIL_ROWS)[-TAIL_ROWS:]
+    separator = find_separator(path, lines, options)
+    head, tail = split(lines, separator), split(last_lines, separator)
+    names, width, start, footer = find_layout(path, head, tail, options, lines)
+    width = max(width, len(names or []))
+    check_size(path, text.count("\n") - start, width)
 
-    skipped = line_numbers[start]
-    body = text[sum(map(len, lines[:skipped])) :]
-    if "\n# " in body:
-        body = re.sub(r"\n# .*", "\n", body)
-    fields = _parse(path, body, separator, width, skipped)
+    below = last_lines[len(last_lines) - footer :]
+    body = text[sum(map(len, lines[:start])) + start : len(text) - sum(map(len, below)) - footer]
+    body = re.sub(r"\n# .*", "\n", body) if "\n# " in body else body
+    fields = _parse(path, body, separator, width, start)
     # One spare column takes trailing separators, and shows rows that have too many fields.
-    for column in range(len(header) if header else width, width + 1):
+    for column in range(len(names) if names else width, width + 1):
         if len(extra := fields.index[fields[column].str.strip() != ""]):
             raise _too_many_fields(path, extra[0])
     fields = fields.drop(columns=width)
-    if separator == _SPACES:  # nothing tells which of a short row's values is absent
+    if separator == SPACES:  # nothing tells which of a short row's values is absent
         short = (fields[width - 1] == "") & fields[0].str.match(r"[-+.]*\d")
-        fields = fields.mask(short, "NA", axis=0)
+        fields = fields.mask(short, "NA", axis=0) if short.any() else fields
 
     # A blank line is layout, but bare separators or "" may be a sample without values.
     empty = fields.index[fields[0].str.strip() == ""]
     written = body.split("\n") if len(empty) else []
-    blank = [n for n in empty if not written[n - skipped - 1].strip(" ")]
-    table = to_table(path, fields.drop(blank), header, "line")
-    if width == 1 and (inner := [n for n in blank if n < table.written.index[-1]]):
+    blank = [n for n in empty if not written[n - start - 1].strip(" ")]
+    remarks = sum(map(any, tail[len(tail) - footer :]))
+    table = table_below(path, names, fields.drop(blank) if blank else fields, remarks, "line")
+    if width == 1 and blank:
         table.notes.append(
-            f"Skipped {counted(len(inner), 'blank line')}, first line {inner[0]};"
+            f"Skipped {counted(len(blank), 'blank line')}, first line {blank[0]};"
             " write NA where a value is missing."
         )
     return table
 
 
-def _spaced_header(words: Row, line: str, width: int) -> Row | None:
-    """Names may hold spaces, or leave out the row labels'. Any other count of words is a title."""
-    if len(names := re.split(r"\s{2,}", line.lstrip("#% ").strip())) == width:
-        return names
-    return ["", *words] if len(words) == width - 1 else None
+def _only_member(path: Path) -> Any:
+    archive = ZipFile(path)
+    names = [name for name in archive.namelist() if not re.search(r"/$|^__MACOSX", name)]
+    if len(names) != 1:
+        raise InputError(f"{path} is a zip archive of {listed(names) or 'nothing'}: unpack it")
+    return archive.open(names[0])
+
+
+_OPENERS: dict[str, Callable[[Path], Any]] = {
+    "": lambda path: path.open("rb"),
+    "gzip": gzip.open,
+    "bzip2": bz2.open,
+    "xz": lzma.open,
+    "zstd": lambda path: pa.input_stream(path, "zstd"),
+    "zip": _only_member,
+}
+
+
+def _text(path: Path, packing: str) -> str:
+    files_of(path, MAX_TEXT_BYTES)
+    data = bytearray()
+    with _OPENERS[packing](path) as file:
+        while block := file.read(2**24):
+            data += block
+            if len(data) > MAX_TEXT_BYTES:
+                raise InputError(
+                    f"{path} unpacks to over {MAX_TEXT_BYTES / 1e6:,.0f} MB, the limit"
+                )
+    refuse_other_formats(path, bytes(data[:512]))
+    match = charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    if match is None:
+        raise InputError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252, nor a known format")
+    return str(match).replace("\r\n", "\n").replace("\r", "\n")
 
 
 def _parse(path: Path, body: str, separator: str, width: int, skipped: int) -> pd.DataFrame:
@@ -76,7 +101,7 @@ def _parse(path: Path, body: str, separator: str, width: int, skipped: int) -> p
     try:
         chunks = pd.read_csv(
             io.BytesIO((ruler + body).encode()),
-            sep=r"\s+" if separator == _SPACES else separator,
+            sep=r"\s+" if separator == SPACES else separator,
             header=None,
             names=range(width + 1),
             dtype=TEXT,
@@ -98,59 +123,3 @@ def _too_many_fields(path: Path, line: int) -> InputError:
         f"{path}: line {line} has more fields than there are columns;"
         " numbers and texts that hold the separator need quotation marks"
     )
-
-
-def _split(lines: list[str], separator: str) -> tuple[list[Row], list[int]]:
-    """Rows of fields, and how many lines come before each. A header may be written as a comment."""
-    lines = [re.sub(r"^[#%] *(?=[^\W\d])(?!N/A|[A-Z/]+\d?[!?])", "", line) for line in lines]
-    if separator == _SPACES:
-        lines = [" ".join(line.split()) for line in lines]
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    rows, before = [], [0]
-    for row in reader:
-        rows.append([field.strip(PADDING) for field in row])
-        before.append(reader.line_num)
-    return rows, before
-
-
-def _separator(path: Path, lines: list[str], options: ReadOptions) -> str:
-    """The separator that finds the most values in typical lines."""
-    filled = [line for line in lines if line.strip()]
-    if not filled:
-        raise InputError(f"{path} is empty")
-    typical = filled[len(filled) // 2 :][:20]
-    found, all_values = {}, {}
-    for separator in "\t;|," + _SPACES:
-        rows = _split(typical, separator)[0]
-        if 2 * sum(len(row) > 1 for row in rows) > len(rows):
-            fields = [field for row in rows for field in row if field not in MISSING]
-            found[separator] = sum(map(is_value, fields))
-            all_values[separator] = found[separator] == len(fields)
-
-    # Spaces also occur inside dates and texts, and commas inside numbers.
-    best = max((s for s in found if s != _SPACES), key=found.__getitem__, default=None)
-    if best is None or (best == "," and all_values.get(_SPACES) and not all_values[best]):
-        return _SPACES if _SPACES in found else _ONE_COLUMN
-    if best == "," and _commas_are_decimal(path, filled, options):
-        return _ONE_COLUMN
-    return best
-
-
-def _commas_are_decimal(path: Path, lines: list[str], options: ReadOptions) -> bool:
-    """Whether lines such as 12,5 hold one number, not two."""
-    number = re.compile(r"([+-]?\d+)(?:,\d+)?\s*")
-    above = list(takewhile(lambda line: not number.fullmatch(line), lines))
-    matches = [number.fullmatch(line) for line in lines[len(above) :]]
-    wholes = [int(match[1]) for match in matches if match]
-    if len(wholes) <= 0.8 * len(matches) or any("," in line for line in above[-1:]):
-        return False
-    if options.decimal:
-        return options.decimal == ","
-    if all(a < b for a, b in pairwise(wholes)):
-        return False
-    if not above:
-        raise InputError(
-            f"{path}: {lines[-1].strip()!r} may be one number or two;"
-            " pass --decimal , for one or --decimal . for two"
-        )
-    return True

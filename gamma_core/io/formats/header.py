@@ -1,134 +1,123 @@
 """Finding the table in a text file or a sheet: its header, and what stands above and below it."""
 
 import re
+from collections import Counter
+from collections.abc import Callable
+from itertools import takewhile
 from pathlib import Path
 from statistics import mode
-
-import numpy as np
-import pandas as pd
+from typing import NamedTuple
 
 from gamma_core.errors import InputError
-from gamma_core.io.fields.spellings import MISSING, is_value
-from gamma_core.io.table import RawTable, counted, unique_names
+from gamma_core.io.fields.spellings import MISSING, kind_of
+from gamma_core.io.options import ReadOptions
 
 Row = list[str]
-HEAD_ROWS = 400  # the header is looked for in the first half of these
-PADDING = " \t\xa0'"
+HEAD_ROWS, TAIL_ROWS = 400, 40  # the header is looked for in the first half of the head
 
 _UNIT = re.compile(
-    r"[(\[].*[)\]]|.*[°%/µ²³].*|-|units?|[kmhn]?(?:[smgvawl]|pa|hz|wh|bar)|deg ?\w?|ppm|min|[hck]"
-    r"|utc|yyyy.*|hh:.*|.* -?\d+[.,]\d+",
-    re.IGNORECASE,
+    r"(?i)[(\[].*[)\]]|\S{0,3} ?[°%/µ²³].{0,4}|-+|units?|[kmhn]?(?:[smgvawl]|pa|hz|wh|bar)|deg ?\w?"
+    r"|ppm|min|[hck]|utc|ts|rn|\d+[sdn]|yyyy.*|hh:.*|.* -?\d+[.,]\d+"
 )
-_SUMMARY = re.compile(r"(?:grand )?(?:totals?|sum|summe|gesamt|mean|average)\b.*", re.IGNORECASE)
+_PROSE = re.compile(r"(?i)the|of|and|are|from|for|with|this|please|we|by")
+_SUMMARY = re.compile(r"(?i)(?:grand )?(?:totals?|sum|summe|gesamt|mean|average)\b.*")
 
 
-def later_half(rows: list[Row]) -> list[Row]:
-    """Rows that are typical of the data, since titles and headers come first."""
-    filled = [row for row in rows if any(row)]
-    return filled[len(filled) // 2 :]
+class Layout(NamedTuple):
+    names: Row | None
+    width: int
+    start: int  # rows above the data
+    footer: int  # rows below the data
 
 
-def find_header(path: Path, head: list[Row], header: bool | None) -> tuple[Row | None, int]:
-    """The column names, if any, and the index of the first row of data."""
+def find_layout(
+    path: Path, head: list[Row], tail: list[Row], options: ReadOptions, lines: Row | None = None
+) -> Layout:
+    """Where the rows look like the great majority. `lines` is the head as text, if it is text."""
     filled = [n for n, row in enumerate(head) if any(row)]
-    if not filled:
-        raise InputError(f"{path} is empty")
-    body = later_half(head)
+    plain = [head[n] for n in filled if not (lines and lines[n].startswith(("# ", "% ")))]
+    if not (body := plain[len(plain) // 2 :][:50]):
+        raise InputError(f"{path} {'has no rows of numbers' if filled else 'is empty'}")
     width = mode(map(len, body))
-    valued = [c for c in range(width) if _holds_values([row[c] for row in body if c < len(row)])]
-    # The values may be missing throughout the head.
-    valued = valued or [c for c in range(width) if all(MISSING.issuperset(r[c:][:1]) for r in body)]
-    if not valued:
-        raise InputError(f"{path} has no rows of numbers")
-
-    def tally(n: int) -> tuple[int, int]:
-        fields = [head[n][c] for c in valued if c < len(head[n]) and head[n][c] not in MISSING]
-        values = sum(map(is_value, fields))
-        return values, len(fields) - values
-
+    is_foreign, clean = _foreign_test(body, width, options), 0
+    above: list[int] = []
     # A line of export details can pass for data, but several in a row do not.
-    run, clean, above = (5 if width > 1 else 1), 0, []
     for n in filled:
-        values, texts = tally(n)
-        clean = clean + 1 if values and not texts else 0
-        if clean == run:
+        foreign = is_foreign(head[n])
+        above, clean = above + [n] * foreign, 0 if foreign else clean + 1
+        if clean == 5 or (clean and width == 1 and len(above) < 2):
             break
-        if texts > values:
-            above.append(n)
-    start = next((n for n in filled if not above or n > above[-1]), len(head))
-    if start == len(head):
-        raise InputError(f"{path} has no rows of numbers")
+    spaced = bool(lines) and width > 1 and head[filled[-1]] == (lines or [])[filled[-1]].split()
+    names = {n: _aligned(head[n], width, lines[n] if lines else "", spaced) for n in above}
+    if spaced:  # a sentence may have as many words as there are columns, but not just above them
+        near = takewhile(lambda n: names[n] or all(map(_UNIT.fullmatch, head[n])), above[::-1])
+        names = {n: names[n] for n in near}
 
     def fitness(n: int) -> tuple[bool, int, int, int]:
         """Names are all different, unlike a row of groups, and are not units."""
-        fields = [field for field in head[n] if field]
+        fields = [field for field in names[n] if field and not kind_of(field)]
         units = [field for field in fields if _UNIT.fullmatch(field)]
-        names = len(units) < len(fields) and all(len(unit) == 1 for unit in units)
-        return len(head[n]) == width, len(set(fields)), 0 if names else -len(units), n
+        letters = len(units) < len(fields) and all(len(unit) == 1 for unit in units)
+        return len(names[n]) == width, len(set(fields)), 0 if letters else -len(units), n
 
-    best = max(above, key=fitness, default=None)
-    if header is False:
-        return None, start
-    if best is not None and (
-        2 * fitness(best)[1] > len(valued) or _has_few_names(head[best], width, start == best + 1)
-    ):
-        return head[best], start
-    named_first = tally(start)[1] and not re.search(r"\d", head[start][0])  # as in time, 400, 500
-    if header or named_first or _counts_columns(head[start], body):
-        return head[start], start + 1
-    return None, start
-
-
-def to_table(path: Path, fields: pd.DataFrame, header: Row | None, place: str) -> RawTable:
-    """Name the columns of the TEXT `fields` below the header, and drop rows that are no data."""
-    names = [*(header or []), *[""] * fields.shape[1]][: fields.shape[1]]
-    fields = fields.apply(lambda column: column.str.strip(PADDING)) if len(fields) else fields
-    wanted = [bool(name) or bool((fields[c] != "").any()) for c, name in enumerate(names)]
-    if header:
-        fields = fields[~np.logical_and.reduce([fields[c] == name for c, name in enumerate(names)])]
-        names = [name or f"Unnamed: {c}" for c, name in enumerate(names)]
-    fields = fields.set_axis(unique_names(names), axis=1).loc[:, wanted]
-
-    filled = np.flatnonzero((fields != "").any(axis=1))
-    footer = 0
-    while footer < min(len(filled) - 1, 20) and _is_footer(fields.iloc[filled[-2 - footer :][:2]]):
-        footer += 1
-    if not len(filled):
+    best = max((n for n in names if names[n]), key=fitness, default=None)
+    if best is not None and 2 * sum(map(bool, names[best])) <= sum(map(bool, body[0])):
+        titled = width > 2 or not (names[best][-1] or best + 1 in set(filled) - set(above))
+        best = None if titled and (len(names[best]) >= width or not names[best][1:]) else best
+    last = max(above, default=-1) if best is None else best
+    data = [n for n in filled if n > last and n not in above]
+    header = None if best is None or options.header is False else names[best]
+    if data and best is None and options.header is not False:
+        numbered = options.header or _counts_columns(head[data[0]], body)
+        header = head[data.pop(0)] if numbered else None
+    if not data:
         raise InputError(f"{path} has no rows of numbers")
-    table = RawTable(path, fields.iloc[filled[0] : filled[-1 - footer] + 1], bool(header), place)
-    if (first := table.written.index[0]) > 1 + table.named:
-        table.notes.append(f"The data start at {place} {first}.")
-    if footer:
-        table.notes.append(f"Skipped {counted(footer, place)} of totals or remarks below the data.")
-    return table
+    below = takewhile(lambda row: not any(row) or is_foreign(row), reversed(tail))
+    return Layout(header, width, data[0], len(list(below)))
 
 
-def _holds_values(fields: Row) -> bool:
-    present = [field for field in fields if field not in MISSING]
-    return bool(present) and 2 * sum(map(is_value, present)) >= len(present)
+def _foreign_test(body: list[Row], width: int, options: ReadOptions) -> Callable[[Row], bool]:
+    """A test for rows that are unlike those in `body`."""
+    words = Counter(word for row in body for word in set(row[:60]) if not kind_of(word))
+    usual = {word for word, count in words.items() if count >= max(2, len(body) / 5)}
+    blank, shortest, kinds = MISSING | usual | set(options.missing), min(map(len, body)), {}
+    for c in range(min(width, 60)):
+        found = [kind_of(row[c]) for row in body if c < len(row) and row[c] not in blank]
+        if any(found) and found.count("") <= max(1, len(found) / 5):
+            kinds[c] = mode(filter(None, found))
+    if not kinds and usual <= MISSING | set(options.missing) | set(body[0] * (width == 1)):
+        kinds = {c: "number" for c, field in enumerate(body[0]) if field in blank}
+    key = min(kinds, key=lambda c: kinds[c] != "time", default=0)
+
+    def is_foreign(row: Row) -> bool:
+        fits = {c: kind_of(row[c]) == kinds[c] for c in kinds if row[c:] and row[c] not in blank}
+        if fits.get(key) and kinds[key] == "time":
+            return False
+        strays = {row[c] for c in fits if not fits[c]}
+        summary = any(_SUMMARY.fullmatch(field) for field in row[:3] if field not in words)
+        odd = not fits.get(key, any(fits.values()) or blank >= set(row)) or len(strays) > 1
+        return odd or summary or len(row) < shortest or not kinds
+
+    return is_foreign
 
 
-def _has_few_names(row: Row, width: int, adjacent: bool) -> bool:
-    """Whether a row with too few names is a header all the same, and not a title."""
-    if len(row) == width == 2:
-        return bool(row[1]) or (adjacent and row[0] != "sep=")
-    return 1 < len(row) < width
+def _aligned(row: Row, width: int, line: str, spaced: bool) -> Row:
+    """A row as one name for each column, or empty if it cannot be a header."""
+    if spaced and len(wide := re.split(r"\s{2,}", line.lstrip("#% ").strip())) == width:
+        return wide
+    details = kind_of(row[0]) and 2 * sum(bool(kind_of(field)) for field in row) > len(row)
+    if details or (spaced and any(map(_PROSE.fullmatch, row))) or row[0].startswith("sep="):
+        return []
+    # R writes no name over its row names.
+    if len(row) == width - 1 and (line[:1] == '"' or (spaced and line[0] not in "#%")):
+        return ["", *row] if width > 2 or spaced or " " not in row[0] else row
+    if row[0] and any(row[width:]) and sum(map(bool, row)) <= width:  # tabs doubled to line up
+        return list(filter(None, row))
+    return row if len(row) == width or not spaced else []
 
 
 def _counts_columns(row: Row, body: list[Row]) -> bool:
-    """pandas heads a table that has no names with 0, 1, 2 and so on."""
-    indexed = not row[0]
-    numbers = row[indexed:]
-    return (
-        len(row) > 1
-        and numbers == [str(n) for n in range(len(numbers))]
-        and (indexed or not any(later[0].isdigit() for later in body))
-    )
-
-
-def _is_footer(pair: pd.DataFrame) -> bool:
-    before, last = pair.to_numpy().tolist()
-    if any(_SUMMARY.fullmatch(b) and a != b for a, b in zip(before, last, strict=True)):
-        return True
-    return not any(map(is_value, last)) and not MISSING.issuperset(last)
+    """Programs head a table that has no names with 0, 1, 2 or 1, 2, 3."""
+    numbers, first = row[not row[0] :], int(row[0] == "1" and len(row) > 2)
+    unlike = len(row) > 3 or not row[0] or not any(later[0].isdigit() for later in body)
+    return len(row) > 1 and unlike and numbers == [str(first + n) for n in range(len(numbers))]

@@ -9,11 +9,12 @@ from gamma_core.io.fields.codes import missing_codes
 from gamma_core.io.fields.numbers import Floats, Numbers
 from gamma_core.io.gaps import SHORT_GAP
 from gamma_core.io.notes import left_out
-from gamma_core.io.roles.clock import is_counter_name, is_time_column, rises
+from gamma_core.io.roles.clock import is_counter_name, is_ramp, is_time_column, rises
 from gamma_core.io.roles.series import Ints, is_id_name
 from gamma_core.io.table import words
 
 _LABEL_NAMES = {"class", "classes", "label", "labels", "cluster", "species", "anomaly", "isanomaly"}
+_ANSWER_NAMES = {"changepoint", "ischangepoint", "outlier", "isoutlier", "attack", "groundtruth"}
 _USEFUL_RUN = 50  # rows without a gap: enough to look both back and ahead
 _RAMP = "runs like a counter"
 
@@ -93,6 +94,8 @@ def _objection(numbers: Numbers, name: str, order: Ints, series: Ints) -> str:
         return "constant"
     if series.any() and not (np.diff(values[order]) != 0)[np.diff(series[order]) == 0].any():
         return "constant in each series"
+    if "".join(words(name)) in _LABEL_NAMES | _ANSWER_NAMES and len(np.unique(present)) <= 100:
+        return "class"
     whole = not (present % 1).any()
     if whole and is_id_name(name) and "id" in words(name):
         return "id"
@@ -100,7 +103,7 @@ def _objection(numbers: Numbers, name: str, order: Ints, series: Ints) -> str:
     dense = whole and np.ptp(present) < 5 * len(present)
     if dense and is_counter_name(name) and len(pd.unique(present)) == len(present):
         return "row number"
-    if (whole or numbers.options.temporal) and (_is_ramp(values) or _is_ramp(values[order])):
+    if (whole or numbers.options.temporal) and (is_ramp(values) or is_ramp(values[order])):
         return "row number" if is_counter_name(name) else _RAMP
     if (
         numbers.options.temporal
@@ -110,14 +113,6 @@ def _objection(numbers: Numbers, name: str, order: Ints, series: Ints) -> str:
     ):
         return _RAMP
     return ""
-
-
-def _is_ramp(values: Floats) -> bool:
-    """Whether nearly all steps are equal; a counter may skip, or restart with each series."""
-    steps = np.diff(values[~np.isnan(values)])
-    if len(steps) < 5 or not (usual := np.median(steps)):
-        return False
-    return bool(np.mean(abs(steps - usual) <= 1e-3 * abs(usual)) >= 0.98)
 
 
 def _usable_rows(values: Floats | None, order: Ints, temporal: bool) -> float:

@@ -67,12 +67,13 @@ def find_pace(
         return expected, np.ones(len(steps)), ""
     if clock.values.dtype.kind == "M":
         days, usual = clock.values.astype("M8[D]"), _usual(forward()) / 86400
-        week, months = weekmask(days), usual / 30.44
+        week, month = weekmask(days), days.astype("M8[M]")
         resting = np.is_busday(days, week).mean() > 0.97 and week.sum() < 7
-        if months > 0.9 and abs(months - round(months)) < 0.1 and np.ptp(days.astype(int) % 7):
-            # Counted from mid-month, so that months' ends and time zones cannot slip a month.
-            shift = days[0] - days[0].astype("M8[M]") - np.timedelta64(14, "D")
-            unit, steps = "month", np.diff((days - shift).astype("M8[M]")).astype(float)
+        # Counted from mid-month, so that months' ends and time zones cannot slip a month.
+        middle = days - (days[0] - month[0] - np.timedelta64(14, "D"))
+        month = middle.astype("M8[M]")
+        if usual > 27 and np.mean(abs((middle - month).astype(int) - 14) <= 4) > 0.95:
+            unit, steps = "month", np.diff(month).astype(float)
         elif resting and (
             (round(usual, 1) == 1 and np.ptp(days) > 6) or expected == (1, "working day")
         ):
