@@ -19,7 +19,7 @@ from gamma_core.io.notes import describe, describe_codes
 from gamma_core.io.options import ReadOptions, checked_options
 from gamma_core.io.roles.channels import choose_channels, find_label
 from gamma_core.io.roles.clock import find_time
-from gamma_core.io.roles.pace import find_pace, time_order
+from gamma_core.io.roles.pace import find_pace, time_order, without_rounding
 from gamma_core.io.roles.series import find_id, series_of
 from gamma_core.io.roles.wide import unfolded
 from gamma_core.io.table import RawTable, check_size, listed
@@ -117,9 +117,11 @@ def read_file(
     if label := find_label(numbers, free()):
         left[label] = "class"
     series, series_names = series_of(table, ids)
+    clock = without_rounding(table, clock) if clock and not ids and len(table) > 9 else clock
     order = time_order(table, clock, series)
     channels, codes = choose_channels(numbers, free(), order, series, left)
     values = np.column_stack([np.asarray(numbers[name])[order] for name in channels])
+    table.missing_counts = dict(zip(channels, np.isnan(values).sum(axis=0), strict=True))
 
     within, steps = np.diff(series[order]) == 0, np.ones(max(len(order) - 1, 0))
     if clock:

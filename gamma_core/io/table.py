@@ -32,6 +32,7 @@ class RawTable:
     rate: float | None = None  # rows a second, if the file says
     units: dict[str, str] = field(default_factory=dict)
     missing_words: frozenset[str] = frozenset()
+    missing_counts: dict[str, int] = field(default_factory=dict)  # of the columns used
     _examples: dict[str, list[str]] = field(default_factory=dict, init=False)
 
     def __len__(self) -> int:

@@ -45,6 +45,7 @@ RAMP = np.arange(N)
             {"date": pd.bdate_range("2024", periods=N - 1).union([pd.Timestamp("2024-03-02")])},
             "1 working day",
         ),
+        ({"time": HOURS[0] + pd.to_timedelta(RAMP // 10, "s")}, "100 milliseconds"),
         ({"Time (ms)": RAMP * 4}, "4 milliseconds"),
         ({"time_s": (RAMP / 360).round(3)}, "2.78 milliseconds"),
         ({"t": RAMP / 4}, "0.25 time units"),
