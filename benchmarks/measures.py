@@ -16,9 +16,7 @@ from gamma_core.sweep.measures.settings import MeasureSettings
 from gamma_core.sweep.measures.values import as_outcome
 
 
-def measure(
-    model: object, dataset: Dataset, replicate: int, settings: MeasureSettings
-) -> dict:
+def measure(model: object, dataset: Dataset, replicate: int, settings: MeasureSettings) -> dict:
     """Every measure that a sweep takes of a cell."""
     cell = Cell({"replicate": replicate}, {}, dataset, settings, lambda: model)
     return {

@@ -100,9 +100,9 @@ def as_rows(chunk: Any, channels: int, names: list[str] | None) -> Any:
     if isinstance(table, Mapping):
         if absent := [name for name in names or () if name not in table]:
             raise InputError(f"the row has no {absent[0]!r}: the channels are {names}")
-        return np.atleast_2d(np.array([table[name] for name in names or table], float).T)
+        return np.atleast_2d(np.array([table[name] for name in names or table], object).T)
     if np.ndim(table) == 0:
-        return np.array([[table]], float)
+        return np.reshape(table, (1, 1))
     return np.reshape(np.asanyarray(table), (1, -1)) if np.ndim(table) == 1 < channels else table
 
 

@@ -1,11 +1,17 @@
 """How far samples lie from their winners."""
 
+import math
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from gamma_core.errors import InputError
 from gamma_core.inputs import as_values
+from gamma_core.kernels.measure.ranks import ranked_distance
+from gamma_core.kernels.table import to_table
 from gamma_core.metrics.inputs import as_units
+
+_WIDTHS = 21  # ranks beyond this many widths have h under 10⁻⁹
 
 
 def quantization_error(x: ArrayLike, weights: ArrayLike, winners: ArrayLike) -> float:
@@ -15,4 +21,22 @@ def quantization_error(x: ArrayLike, weights: ArrayLike, winners: ArrayLike) -> 
         raise InputError(f"x has {x.shape[1]} channels, but weights have {weights.shape[1]}")
     winners = as_units(winners, "winners", steps=len(x), n_units=len(weights))
     error = x - weights.take(winners, axis=0)
-    return float(np.sqrt(np.einsum("nc,nc->n", error, error)).mean())
+    unit = 2.0 ** math.frexp(max(error.max(), -error.min()))[1]  # so that no square vanishes
+    error /= unit
+    return float(np.sqrt(np.einsum("nc,nc->n", error, error)).mean() * unit)
+
+
+def neural_gas_cost(x: ArrayLike, units: ArrayLike, width: float = 1.0) -> float:
+    """The mean over rows of Σ h d / (2 Σ h), which a neural gas of width λ descends.
+
+    The sums are over `units` (unit, channel), d is the squared distance, and h = exp(−rank / λ).
+    As `width` falls to 0, it becomes half the winner's mean d.
+    """
+    x, units = as_values(x), as_values(units, "units")
+    if x.shape[1] != units.shape[1]:
+        raise InputError(f"x has {x.shape[1]} channels, but units have {units.shape[1]}")
+    if not 0 < width < math.inf:
+        raise InputError(f"width must be above 0, not {width!r}")
+    pulls = np.exp(-np.arange(min(len(units), math.ceil(_WIDTHS * width))) / width)
+    total = ranked_distance(to_table(units, np.float64), len(units), x, pulls)
+    return float(total / (2 * pulls.sum() * len(x)))

@@ -1,13 +1,15 @@
 """The nets with a fixed number of units, and their online schedules."""
 
+import math
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from gamma_core.errors import InputError
-from gamma_core.inputs import Floats
+from gamma_core.estimator import check_ignored_y
+from gamma_core.inputs import Floats, Lengths, Series, refuse_far_values
 from gamma_core.kernels.context import make_memory
 from gamma_core.kernels.schedule import Span, make_stage
 from gamma_core.kernels.simd.emitter import TILE
@@ -17,9 +19,10 @@ from gamma_core.kernels.train.net import make_net, units_of
 from gamma_core.kernels.train.samples import make_samples
 from gamma_core.models.base import GammaModel
 from gamma_core.models.batch import Batches
+from gamma_core.models.expectations import follow_expectations
 from gamma_core.models.parameters import ScheduleParameters
 from gamma_core.models.pca import on_principal_plane
-from gamma_core.models.training_set import TrainingSet, prepare
+from gamma_core.models.training_set import TrainingSet, prepare, resume
 from gamma_core.threads import tracked
 
 _WORK_PER_CALL = 4_000_000_000  # a fraction of a second, after which Python can see Ctrl-C
@@ -27,6 +30,47 @@ _PCA_ROWS = 5_000
 
 
 class AnnealedModel(ScheduleParameters, GammaModel):
+    def partial_fit(
+        self,
+        X: Any,
+        y: Any = None,
+        lengths: Lengths = None,
+        rate: float = 0.05,
+        width: float | None = None,
+    ) -> Self:
+        """Follow new data with one online pass, in which units keep their meaning.
+
+        The first call is a `fit`, and sets the scales for good. Memory starts afresh in each call.
+
+        Parameters
+        ----------
+        rate : how far a winner moves towards each step. It forgets in about 1 / rate of its hits.
+        width : λ or σ of the pass. By default, only a winner's nearest neighbours move with it.
+        """
+        if not 0 < rate <= 1 or not (width is None or 0 < width < math.inf):
+            raise InputError(
+                f"rate must be in (0, 1] and width above 0, not {rate!r} and {width!r}"
+            )
+        if not self.__sklearn_is_fitted__():
+            return self.fit(X, y, lengths)
+        model = self._snapshot()
+        series = model._read(X, lengths)
+        check_ignored_y(y, series)
+        model._refuse_far_from_units(series)
+        data, finish = resume(model, series)
+        width = width or model._following_width()
+        stage = data.final_weights(), (width, width), (rate, rate)
+        finish(model._present([data], [np.random.default_rng(model.random_state)], [stage], 1)[0])
+        expectations = follow_expectations(model, series, rate)._asdict()
+        self.__dict__ = vars(self) | expectations | {"prototypes_": model.prototypes_}
+        return self
+
+    def _refuse_far_from_units(self, series: Series) -> None:
+        """A short chunk cannot show which of its values are far out, but the units can."""
+        if not self.detrend:
+            values = np.vstack([series.values, self.prototypes_[:, 0]])
+            refuse_far_values(values, self._channel_names())
+
     def _kernel(self, samples: int, bundled: bool) -> tuple[Callable[..., None], Any]:
         """The training kernel for one fit or for a bundle, and its neighbourhood."""
         raise NotImplementedError
@@ -35,6 +79,10 @@ class AnnealedModel(ScheduleParameters, GammaModel):
         self, batches: Batches, init: Singles | None, params: dict[str, Any]
     ) -> Singles:
         """Units are (unit, component) here."""
+        raise NotImplementedError
+
+    def _following_width(self) -> float:
+        """The default for `partial_fit`: as wide as leaves a net on unchanged data in place."""
         raise NotImplementedError
 
     def _places(self, n_units: int) -> Floats:

@@ -1,7 +1,7 @@
 """What every net is: units with gamma memory, and what they say about a signal."""
 
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -9,13 +9,15 @@ from sklearn.base import TransformerMixin
 from sklearn.exceptions import NotFittedError
 
 from gamma_core.errors import InputError
-from gamma_core.estimator import Estimator, as_fitted
+from gamma_core.estimator import Estimator, as_fitted, check_ignored_y
 from gamma_core.inputs import Floats, Integers, Lengths, Series
+from gamma_core.kernels.linear import product
+from gamma_core.kernels.table import from_table
 from gamma_core.models.encoder import EncodedSignal, Encoder
 from gamma_core.models.expectations import DeferredExpectations, Expectations
 from gamma_core.models.parameters import NetParameters
-from gamma_core.models.space import memory_of
-from gamma_core.models.stream import Forecast, Stream, forecast_from, quantised_states
+from gamma_core.models.space import codebook, memory_of
+from gamma_core.models.stream import Forecast, Stream, forecast_from, quantised_states, state_error
 from gamma_core.models.surprise import FAR_OUT, AnomalyScorer, ranked_intervals, warm_up_rows
 from gamma_core.models.training_set import TrainingSet, prepare
 
@@ -37,6 +39,7 @@ class GammaModel(NetParameters, TransformerMixin, Estimator):
     metric_: Floats | None
     _deferred: DeferredExpectations
     _private_state = ("_deferred",)
+    __metadata_request__score: ClassVar = {"sequences": True}
     metadata_: dict[str, Any]
 
     forecast_mean_ = cached_property(lambda self: self._deferred.get().forecast_mean_)
@@ -80,8 +83,26 @@ class GammaModel(NetParameters, TransformerMixin, Estimator):
         return -np.sqrt(self._encode(X, lengths, "distances").found.distances)
 
     @as_fitted
-    def score(self, X: Any, y: None = None, lengths: Lengths = None) -> float:
-        return float(self.score_samples(X, lengths).mean())
+    def score(
+        self, X: Any, y: Any = None, lengths: Lengths = None, sequences: ArrayLike | None = None
+    ) -> float:
+        """Minus the RMS error with which winners give each row and the `horizon` steps after it.
+
+        The row and its future count equally, on scaled channels. Unlike d, this does not grow with
+        the order, so a search can compare any orders and contexts.
+        """
+        series = self._read(X, lengths, sequences)
+        check_ignored_y(y, series)
+        return -state_error(self, Encoder(self).run(series))
+
+    @as_fitted
+    def cost(self, X: Any, lengths: Lengths = None, width: float = 1.0) -> float:
+        """The gamma paper's equation 3: the mean of Σ h(rank) d / (2 Σ h), where λ is `width`."""
+        from gamma_core.metrics.quantization import neural_gas_cost
+
+        queries, book = self._encode(X, lengths, "queries").found.queries, codebook(self)
+        points = product(queries, book.metric) if len(book.metric) else queries
+        return neural_gas_cost(points, from_table(book.table, book.n_units), width)
 
     @as_fitted
     def forecast(self, X: Any, steps: int | None = None, lengths: Lengths = None) -> Forecast:

@@ -133,8 +133,8 @@ def _sheet(grid: Grid, spacing: float) -> Sheet:
     spacing = max(1, spacing)
     y, x = ((np.arange(n := math.ceil(size / spacing)) + 0.5) * (size / n) for size in grid[:2])
     shift = 0.5 if grid.hexagonal and len(y) == grid.rows else 0.0
-    periods = (grid.rows * grid.row_height, grid.columns) if grid.toroidal else (math.inf,) * 2
-    return Sheet(y * grid.row_height, x, shift, *map(float, periods))
+    width, height = grid.extent.tolist() if grid.toroidal else (math.inf, math.inf)
+    return Sheet(y * grid.row_height, x, shift, height, width)
 
 
 def _smoothed(totals: Floats, old: Sheet, new: Sheet, sigma: float, n_jobs: int | None) -> Singles:

@@ -7,14 +7,14 @@ import numpy as np
 from gamma_core.inputs import Floats, Integers, Series
 from gamma_core.kernels.infer.surprise import stalls
 from gamma_core.kernels.measure.moments import unit_moments
+from gamma_core.models.conditioning import Conditioned
 from gamma_core.models.encoder import Encoder
 
 if TYPE_CHECKING:
     from gamma_core.models.base import GammaModel
 
-_PRIOR_HITS = (
-    5  # a unit's spread leans on that of all units as much as on this many of its own hits
-)
+# A unit's spread leans on that of all units as much as on this many of its own hits.
+_PRIOR_HITS = 5
 _LEAST_SPREAD = 1e-3  # of the channel's own, so that an exactly periodic signal scores finitely
 
 
@@ -57,10 +57,8 @@ def watched_columns(raw: Series, winners: Integers) -> Series:
 def learn_expectations(model: "GammaModel", raw: Series, spread: Floats) -> Expectations:
     """`spread` is each channel's standard deviation."""
     signal, found = Encoder(model).run(raw)
-    leads = np.arange(1, model.horizon + 1) * model.downsample
-    counts, means, spreads = unit_moments(
-        signal.level, signal.trend(), found.winners, raw.starts, leads, len(model.prototypes_), 0
-    )
+    unit = _squarable_unit(model)
+    counts, means, spreads = _moments(model, signal, found.winners, unit)
     hits = counts[..., None] / model.downsample  # blocks that overlap are not separate evidence
     squares = hits * spreads**2
     with np.errstate(invalid="ignore"):
@@ -68,12 +66,51 @@ def learn_expectations(model: "GammaModel", raw: Series, spread: Floats) -> Expe
     variances = (squares + _PRIOR_HITS * pooled) / (np.maximum(hits - 1, 0) + _PRIOR_HITS)
     floor = _LEAST_SPREAD * np.where(spread > 0, spread, np.maximum(abs(model.mean_), 1))
 
-    watched = watched_columns(raw, found.winners)
-    longest = stalls(*watched, np.empty((2, model.n_features_in_ + 1)), 0).max(axis=0)
+    longest = _longest_stalls(raw, found.winners)
     longest[longest == np.diff(raw.starts).max() - 1] = np.inf  # stillness is its normal state
     return Expectations(
-        np.ascontiguousarray(means),
-        np.maximum(np.sqrt(variances), floor, order="C"),
+        np.multiply(means, unit, order="C"),
+        np.maximum(np.sqrt(variances) * unit, floor, order="C"),
         np.maximum(np.ptp(signal.series.values, axis=0), floor),
         longest,
     )
+
+
+def follow_expectations(model: "GammaModel", raw: Series, rate: float) -> Expectations:
+    """Those of `model`, moved towards what followed each unit in `raw`, by `rate` for each hit."""
+    signal, found = Encoder(model).run(raw)
+    unit = _squarable_unit(model)
+    counts, means, spreads = _moments(model, signal, found.winners, unit)
+    old_means, old_spreads = model.forecast_mean_ / unit, model.forecast_spread_ / unit
+    share = 1 - (1 - rate) ** (counts[..., None] / model.downsample)
+    shift = np.nan_to_num(means - old_means)
+    variances = (1 - share) * (old_spreads**2 + share * shift**2) + share * np.nan_to_num(
+        spreads
+    ) ** 2
+    floor = np.fmin.reduce(model.forecast_spread_, axis=(0, 1), initial=np.inf)
+    unknown = np.isnan(old_means)  # no earlier sequence was as long as this lead
+    spread = np.where(unknown, model.range_ / 2, np.sqrt(variances) * unit)
+    return Expectations(
+        np.ascontiguousarray(np.where(unknown, means, old_means + share * shift) * unit),
+        np.maximum(spread, np.minimum(floor, model.range_ / 2), order="C"),
+        np.maximum(model.range_, np.ptp(signal.series.values, axis=0)),
+        np.maximum(model.longest_stalls_, _longest_stalls(raw, found.winners)),
+    )
+
+
+def _squarable_unit(model: "GammaModel") -> Floats:
+    """A power of two near each channel's scale: it changes no digit, and squares do not vanish."""
+    return np.ldexp(1.0, np.frexp(model.scale_)[1])
+
+
+def _moments(
+    model: "GammaModel", signal: Conditioned, winners: Integers, unit: Floats
+) -> tuple[Integers, Floats, Floats]:
+    leads, starts = np.arange(1, model.horizon + 1) * model.downsample, signal.series.starts
+    level, trend = signal.level / unit, signal.trend() / unit
+    return unit_moments(level, trend, winners, starts, leads, len(model.prototypes_), 0)
+
+
+def _longest_stalls(raw: Series, winners: Integers) -> Floats:
+    watched = watched_columns(raw, winners)
+    return stalls(*watched, np.empty((2, watched.values.shape[1])), 0).max(axis=0)

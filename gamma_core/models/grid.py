@@ -23,6 +23,11 @@ class Grid(NamedTuple):
     def row_height(self) -> float:
         return math.sqrt(0.75) if self.hexagonal else 1.0
 
+    @property
+    def extent(self) -> Floats:
+        """The (width, height) after which a torus repeats."""
+        return np.array([self.columns, self.rows * self.row_height])
+
     def places(self) -> Floats:
         """Each unit's (x, y), with neighbours 1 apart."""
         row, column = self._indices()

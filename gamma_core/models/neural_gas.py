@@ -62,6 +62,9 @@ class NeuralGas(AnnealedModel):
     ) -> Singles:
         return train_gas_in_batches(batches, params["n_units"], init)
 
+    def _following_width(self) -> float:
+        return 1.5
+
     def _places(self, n_units: int) -> Floats:
         return np.column_stack(np.divmod(np.arange(n_units, dtype=float), math.isqrt(n_units)))
 

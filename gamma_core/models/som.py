@@ -1,5 +1,6 @@
 """The self-organising map: SOM at order 0, MSOM at order 1, and γ-SOM above."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -73,6 +74,13 @@ class SOM(SOMParameters, AnnealedModel):
     ) -> Singles:
         widths = params["first_width"], params["last_width"]
         return train_map_in_batches(batches, self.grid_, init, *widths)
+
+    def _following_width(self) -> float:
+        params = self._checked()
+        # exp(−d / σ) spreads as far as a Gaussian whose σ is √2 times as large.
+        return max(
+            0.4, params["last_width"] / (math.sqrt(2) if params["schedule"] == "batch" else 1)
+        )
 
     def _places(self, n_units: int) -> Floats:
         return self.layout_

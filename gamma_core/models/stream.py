@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from gamma_core.inputs import Floats, Integers
+from gamma_core.kernels.measure.moments import residual_sums
 from gamma_core.models.encoder import EncodedSignal, Encoder
 from gamma_core.models.surprise import AnomalyScorer
 
@@ -41,6 +42,20 @@ def forecast_from(model: "GammaModel", encoded: EncodedSignal, steps: int) -> Fo
     return Forecast(mean, model.forecast_spread_[winners, :steps])
 
 
+def state_error(model: "GammaModel", encoded: EncodedSignal) -> float:
+    """The RMS error of the winners' weights and of their forecasts, which count equally."""
+    signal, winners, scale = encoded.signal, encoded.found.winners, model.scale_
+    now = np.square((signal.series.values - model.prototypes_[winners, 0]) / scale).mean()
+    table = np.ascontiguousarray((model.forecast_mean_ / scale).transpose(0, 2, 1))
+    leads, starts = np.arange(1, model.horizon + 1) * model.downsample, signal.series.starts
+    counts, _, squares = residual_sums(
+        signal.level / scale, signal.trend() / scale, winners, starts, leads, table, 0
+    )
+    known = ~np.isnan(table[0, 0])
+    errors = counts[:, known].sum() * len(scale)
+    return float(np.sqrt((now + squares[..., known].sum() / errors) / 2 if errors else now))
+
+
 class Stream:
     """One sequence arriving in chunks. The results equal those for the whole, bit for bit."""
 
@@ -53,7 +68,7 @@ class Stream:
         self._encoder, self._scorer = Encoder(self._model), AnomalyScorer(self._model)
 
     def push(self, chunk: Any) -> ChunkResult:
-        """Read the next rows. A refused chunk leaves the stream as it was."""
+        """Read the next rows, or one row. A refused chunk leaves the stream as it was."""
         model = self._model
         raw = model._read_chunk(chunk)
         encoded = self._encoder.run(raw, "distances")

@@ -14,7 +14,7 @@ from gamma_core.kernels.linear import product
 from gamma_core.models.conditioning import Conditioner, whole_blocks
 from gamma_core.models.contexts import context_of
 from gamma_core.models.expectations import DeferredExpectations, learn_expectations
-from gamma_core.models.space import filtered_taps, fit_metric, memory_of, to_space
+from gamma_core.models.space import Metric, filtered_taps, fit_metric, memory_of, to_space
 
 if TYPE_CHECKING:
     from gamma_core.models.base import GammaModel
@@ -23,6 +23,7 @@ MAX_COMPONENTS = 100_000
 MAX_METRIC_COMPONENTS = 2_000
 MAX_NUMBERS = 1_000_000_000
 _FARTHEST_INIT = 1e15  # in units of the data's spread; float32 distances overflow soon after
+_SMALLEST_SPREAD = 1e-60  # below which even unstandardised data is scaled, or d would vanish
 
 Finish = Callable[[NDArray[np.float32]], None]
 
@@ -60,13 +61,22 @@ def prepare(model: "GammaModel", raw: Series) -> tuple[TrainingSet, Finish]:
     """Give `model` its scales. Returns what to train on, and what then gives it the units."""
     params = model._checked()
     _check_size(model, params["n_units"], len(raw.values))
-    signal = Conditioner(model.downsample, model.detrend, model.n_features_in_).apply(raw)
-    series = whole_blocks(signal.series, model.downsample)
-    if not len(series.values):
-        raise InputError(f"no sequence has the downsample={model.downsample} rows of one block")
+    model.mean_, spread = mean_and_spread(raw.values)
+    if not spread.all():  # a channel that varies only by rounding is constant
+        raw = Series(np.where(spread > 0, raw.values, model.mean_), raw.starts)
+    series = _steps(model, raw)
+    if series.values is not raw.values:
+        model.mean_, spread = mean_and_spread(series.values)
+    common = 2.0 ** math.frexp(spread.max())[1] if spread.max() < _SMALLEST_SPREAD else 1.0
+    model.scale_ = np.where(model.standardize & (spread > 0), spread, common)
     init = None if model.init is None or "init" in params else _as_units(model.init, model)
-    model.mean_, spread = mean_and_spread(series.values)
-    model.scale_ = np.where(model.standardize & (spread > 0), spread, 1.0)
+    if init is not None and model.epochs != 0:
+        distance, size = (
+            abs((init - model.mean_) / model.scale_).max(),
+            (spread / model.scale_).max(),
+        )
+        if 0 < _FARTHEST_INIT * size < distance:
+            raise InputError("init lies too far from the data: give it in the input's units")
     model.metric_ = None
     data, restore = (_filtered if context_of(model).filters else _plain)(model, series, init)
 
@@ -81,6 +91,25 @@ def prepare(model: "GammaModel", raw: Series) -> tuple[TrainingSet, Finish]:
         model.metadata_ = {}
 
     return data, finish
+
+
+def resume(model: "GammaModel", raw: Series) -> tuple[TrainingSet, Finish]:
+    """As `prepare`, to train a fitted model further, in the space that it has."""
+    convert = _filtered if context_of(model).filters else _plain
+    data, restore = convert(model, _steps(model, raw), model.prototypes_)
+
+    def finish(units: NDArray[np.float32]) -> None:
+        model.prototypes_ = restore(units) * model.scale_ + model.mean_
+
+    return data, finish
+
+
+def _steps(model: "GammaModel", raw: Series) -> Series:
+    signal = Conditioner(model.downsample, model.detrend, model.n_features_in_).apply(raw)
+    series = whole_blocks(signal.series, model.downsample)
+    if not len(series.values):
+        raise InputError(f"no sequence has the downsample={model.downsample} rows of one block")
+    return series
 
 
 # A training set, and what takes trained units back to centred, scaled (unit, tap, channel).
@@ -99,8 +128,11 @@ def _filtered(model: "GammaModel", series: Series, init: Floats | None) -> _Reve
     features = filtered_taps(memory, series, model.mean_, model.scale_)
     start = None if init is None else to_space(model, init, model.mean_, memory)
     if targets:
-        scaled = Series((series.values - model.mean_) / model.scale_, series.starts)
-        metric = fit_metric(features, scaled, targets)
+        if model.metric_ is None:
+            scaled = Series((series.values - model.mean_) / model.scale_, series.starts)
+            metric = fit_metric(features, scaled, targets)
+        else:
+            metric = Metric(model.metric_, np.linalg.inv(model.metric_).astype(float))
         model.metric_, features = metric.forward, product(features, metric.forward)
         start = None if start is None else product(start, metric.forward)
     start = None if start is None else start[:, None]
@@ -115,13 +147,10 @@ def _filtered(model: "GammaModel", series: Series, init: Floats | None) -> _Reve
 
 def _single(model: "GammaModel", series: Series, order: int, init: Floats | None) -> _Reversible:
     """Training is in float32, after dividing by a power of two, which changes no digit."""
-    samples, start = series.values, None
-    size = max(samples.max(), -samples.min()) or (1.0 if init is None else abs(init).max())
+    samples = series.values
+    size = max(samples.max(), -samples.min(), 0 if init is None else abs(init).max())
     unit = 2.0 ** math.frexp(size)[1]
-    if init is not None:
-        if model.epochs != 0 and abs(init).max() > _FARTHEST_INIT * unit:
-            raise InputError("init lies too far from the data: give it in the input's units")
-        start = (init / unit).astype(np.float32)
+    start = None if init is None else (init / unit).astype(np.float32)
     scaled = np.divide(samples, unit, out=np.empty(samples.shape, np.float32))
     alpha = context_of(model).alpha if order else None
     filtered = order != model.order

@@ -5,6 +5,7 @@ from gamma_core.plot.heat import heat_map
 from gamma_core.plot.maps import (
     component_plane,
     hit_map,
+    label_map,
     topographic_map,
     topology_preserving_map,
     u_map,
@@ -21,6 +22,7 @@ __all__ = [
     "error_curve",
     "heat_map",
     "hit_map",
+    "label_map",
     "paper_style",
     "recurrence_plot",
     "topographic_function",

@@ -3,23 +3,27 @@
 from typing import Any
 
 import numpy as np
+from matplotlib import colormaps
 from matplotlib.axes import Axes
-from matplotlib.collections import Collection, LineCollection
+from matplotlib.collections import Collection, LineCollection, PatchCollection
 from matplotlib.colors import Normalize
+from matplotlib.patches import Patch, Wedge
 from matplotlib.tri import Triangulation
 from numpy.typing import ArrayLike
 
 from gamma_core.errors import InputError
-from gamma_core.plot.style import BLUE, GREY, axes_or_new, plain
+from gamma_core.plot.style import BLUE, COLORS, GREY, INK, axes_or_new, plain
 from gamma_core.plot.topology import draw_net, edges
 
 _RANK_GREYS = np.array(["0.0", "0.3", "0.5", "0.68", "0.82"])
+_MOST_LABELS = 20
+_MANY_COLORS = [*colormaps["tab20"](np.r_[0:20:2, 1:20:2]), INK]
 
 
 def topographic_map(model: Any, ax: Axes | None = None) -> Axes:
     """The net drawn in the plane, with no crossing edges."""
     ax = _plane(model, ax)
-    draw_net(ax, model.layout_, edges(model))
+    _draw_plane(ax, model)
     return ax
 
 
@@ -52,7 +56,7 @@ def hit_map(model: Any, x: Any, ax: Axes | None = None, lengths: ArrayLike | Non
     ax = _plane(model, ax)
     places = model.layout_
     hits = np.bincount(model.predict(x, lengths), minlength=len(places))
-    draw_net(ax, places, edges(model), "0.8")
+    _draw_plane(ax, model, "0.8")
     largest = min(150, 0.25 * _area_per_unit(ax, places))
     ax.scatter(
         places[:, 0],
@@ -61,6 +65,53 @@ def hit_map(model: Any, x: Any, ax: Axes | None = None, lengths: ArrayLike | Non
         color=BLUE,
         linewidths=0,
         zorder=3,
+    )
+    return ax
+
+
+def label_map(
+    model: Any, x: Any, labels: ArrayLike, ax: Axes | None = None, lengths: ArrayLike | None = None
+) -> Axes:
+    """Known `labels`, one for each row, on the map: each unit is a pie of those that it wins.
+
+    A pie's area follows the unit's hits. Missing labels are left out, and beyond twenty the
+    rarest share one colour.
+    """
+    import pandas as pd
+
+    ax, winners = _plane(model, ax), model.predict(x, lengths)
+    if np.shape(labels) != winners.shape:
+        raise InputError(
+            f"labels must hold one for each of {len(winners)} rows, not {np.shape(labels)}"
+        )
+    codes, names = pd.factorize(pd.Series(labels), sort=True)
+    shown = np.sort(np.argsort(-np.bincount(codes[codes >= 0]), kind="stable")[:_MOST_LABELS])
+    if not len(shown):
+        raise InputError("every label is missing")
+    slots = np.full(len(names), len(shown))
+    slots[shown] = np.arange(len(shown))
+    legend = [plain(name, 24) for name in names[shown]] + ["others"] * (len(names) > len(shown))
+    counts = np.zeros((len(model.prototypes_), len(legend)))
+    np.add.at(counts, (winners[codes >= 0], slots[codes[codes >= 0]]), 1)
+
+    places, hits = model.layout_, counts.sum(axis=1)
+    links = _links(model)[0]
+    lengths_drawn = np.linalg.norm(places[links[:, 0]] - places[links[:, 1]], axis=1)
+    largest = np.median(lengths_drawn) / 2 if len(links) else 0.5
+    radii = largest * np.sqrt((hits / np.quantile(hits[hits > 0], 0.75)).clip(0.15, 1))
+    angles = 360 * np.pad(counts.cumsum(axis=1), ((0, 0), (1, 0))) / np.maximum(hits, 1)[:, None]
+    colors = COLORS if len(legend) <= len(COLORS) else _MANY_COLORS
+    units, slices = counts.nonzero()
+    wedges = [
+        Wedge(places[unit], radii[unit], *angles[unit, n : n + 2])
+        for unit, n in zip(units, slices, strict=True)
+    ]
+    _draw_plane(ax, model, "0.85")
+    ax.add_collection(PatchCollection(wedges, fc=[colors[n] for n in slices], lw=0, zorder=3))
+    ax.autoscale_view()
+    keys = [Patch(color=color) for color in colors[: len(legend)]]
+    ax.legend(
+        keys, legend, loc="center left", bbox_to_anchor=(1, 0.5), frameon=False, handlelength=1
     )
     return ax
 
@@ -75,7 +126,7 @@ def topology_preserving_map(
     ax = _plane(model, ax)
     places = model.layout_
     start, end, widths, ranks = link_styles(model.conn(x, lengths))
-    halves = np.stack([places[start], (places[start] + places[end]) / 2], axis=1)
+    halves = _halves(model, start, end)
     order = np.argsort(-ranks, kind="stable")  # the darkest on top
     thinnest = min(0.8, 0.04 * _area_per_unit(ax, places) ** 0.5)
     greys = _RANK_GREYS[ranks[order]].tolist()
@@ -119,6 +170,29 @@ def _plane(model: Any, ax: Axes | None) -> Axes:
     return ax
 
 
+def _halves(model: Any, start: np.ndarray, end: np.ndarray) -> np.ndarray:
+    """Lines from units `start` halfway to units `end`: on a torus, by the shorter way."""
+    places = model.layout_
+    gaps = places[end] - places[start]
+    if hasattr(model, "grid_") and model.grid_.toroidal:
+        gaps -= model.grid_.extent * np.round(gaps / model.grid_.extent)
+    return np.stack([places[start], places[start] + gaps / 2], axis=1)
+
+
+def _links(model: Any) -> tuple[np.ndarray, np.ndarray]:
+    """The edges that lie inside the map, and the halves of those that wrap around a torus."""
+    links, places = edges(model), model.layout_
+    inside = np.isclose(_halves(model, *links.T)[:, 1], places[links].mean(axis=1)).all(axis=1)
+    return links[inside], _halves(model, *np.vstack([links[~inside], links[~inside, ::-1]]).T)
+
+
+def _draw_plane(ax: Axes, model: Any, color: str = INK) -> None:
+    links, stubs = _links(model)
+    draw_net(ax, model.layout_, links, color)
+    if len(stubs):
+        ax.add_collection(LineCollection(list(stubs), colors=color, lw=0.3))
+
+
 def _area_per_unit(ax: Axes, places: np.ndarray) -> float:
     """In square points."""
     return (72 / ax.figure.dpi * min(ax.bbox.size)) ** 2 / len(places)
@@ -132,7 +206,7 @@ def _shade(ax: Axes, model: Any, values: np.ndarray, colormap: str, name: str) -
         shades = ax.tripcolor(
             Triangulation(places[:, 0], places[:, 1], faces), values, shading="gouraud", **colors
         )
-        ax.add_collection(LineCollection(list(places[edges(model)]), colors=GREY, lw=0.15))
+        ax.add_collection(LineCollection(list(places[_links(model)[0]]), colors=GREY, lw=0.15))
         ax.use_sticky_edges = False
     else:  # a single row of units has no area
         shades = ax.scatter(
@@ -148,4 +222,7 @@ def _faces(model: Any) -> np.ndarray:
         return model.triangles_
     grid = np.arange(len(model.prototypes_)).reshape(model.shape_)
     squares = np.stack([grid[:-1, :-1], grid[:-1, 1:], grid[1:, 1:], grid[1:, :-1]], axis=-1)
-    return squares[..., [0, 1, 2, 0, 2, 3]].reshape(-1, 3)
+    faces = squares[..., [0, 1, 2, 0, 2, 3]]
+    if model.grid_.hexagonal:  # from an even row, the short diagonal is the other one
+        faces[::2] = squares[::2][..., [0, 1, 3, 1, 2, 3]]
+    return faces.reshape(-1, 3)
