@@ -51,12 +51,15 @@ def paper_style() -> AbstractContextManager[None]:
     return matplotlib.rc_context(defaults | _SETTINGS | {"font.family": font_families()})
 
 
+def one_line(text: object, limit: int) -> str:
+    """A user's text without control characters, and shortened to `limit` letters."""
+    line = "".join(letter if letter.isprintable() else " " for letter in str(text))
+    return line if len(line) <= limit else line[: limit - 1] + "…"
+
+
 def plain(text: object, limit: int = 48) -> str:
     """A user's text made safe for a label: one line, shortened, and never read as mathtext."""
-    line = "".join(letter if letter.isprintable() else " " for letter in str(text))
-    if len(line) > limit:
-        line = line[: limit - 1] + "…"
-    return line.replace("$", r"\$")
+    return one_line(text, limit).replace("$", r"\$")
 
 
 def axes_or_new(ax: Axes | None) -> Axes:

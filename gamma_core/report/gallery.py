@@ -6,7 +6,7 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 from gamma_core.plot.style import save
-from gamma_core.report.section import Picture
+from gamma_core.report.document import Picture
 
 
 class Gallery:
@@ -15,7 +15,7 @@ class Gallery:
         self.folder = folder
         self.paths: list[Path] = []
 
-    def add(self, name: str, figure: Figure, caption: str, shown: bool = True) -> Picture:
+    def add(self, name: str, figure: Figure, caption: str = "") -> Picture:
         """Save a figure under a name of its own, whatever users' text `name` holds."""
         stem = base = re.sub(r"[^\w-]+", "_", name)[:56].lstrip("-")
         taken = {path.stem.casefold() for path in self.paths}  # some disks ignore case
@@ -24,4 +24,4 @@ class Gallery:
             copies += 1
             stem = f"{base}-{copies}"
         self.paths += save(figure, self.folder, stem)
-        return Picture(stem=stem, caption=caption, shown=shown)
+        return Picture(stem=stem, caption=caption)

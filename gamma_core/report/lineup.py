@@ -1,41 +1,96 @@
-"""Which cells the figures compare."""
+"""Which settings the figures compare, and the line that each is drawn with."""
 
-from gamma_core.report.study import Cell, Study
+from collections.abc import Sequence
+from itertools import cycle
+from typing import Any, NamedTuple
 
-FAMILIES = ("static", "merge", "gamma", "signal", "forecast", "delay")
-_FIG_1 = (
-    {"model": "som", "family": "static"},
-    {"model": "ng", "family": "static"},
-    {"model": "som", "family": "merge", "beta": 0.6},
-    {"model": "som", "family": "gamma", "order": 6, "beta": 0.1},
-)
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from gamma_core.plot.curves import error_curve
+from gamma_core.plot.style import BLUE, GREEN, GREY, INK, ORANGE, PURPLE, SKY, VERMILION
+from gamma_core.report import charts
+from gamma_core.report.study import Setting, Study
+
+BANDS = "Lines are means over replicates; bands span the lowest to the highest."
+LEGEND_ROW = 0.145  # inches
+_MOST_FAMILIES = 10
 
 
-def fig_1_cells(study: Study) -> list[Cell]:
-    """SOM, NG, MSOM and γ-SOM as in the gamma paper's Fig. 1, or none unless all four finished."""
-    cells = [cell for wanted in _FIG_1 if (cell := study.best(**wanted))]
-    return cells if len(cells) == len(_FIG_1) else []
+class Pen(NamedTuple):
+    color: str
+    dash: str
 
 
-def lineup(study: Study) -> dict[str, Cell]:
-    """The best cell with each kind of memory, by validation error, in the order of `FAMILIES`.
+# Each kind of memory looks the same in every figure, and can be told apart in greyscale.
+PENS = {
+    "static": Pen(GREY, "solid"),
+    "merge": Pen(ORANGE, "dash"),
+    "gamma": Pen(BLUE, "solid"),
+    "signal": Pen(VERMILION, "dashdot"),
+    "forecast": Pen(PURPLE, "dash"),
+    "delay": Pen(GREEN, "dot"),
+}
+_SPARE_PENS = (Pen(INK, "dot"), Pen(SKY, "dashdot"), Pen(PURPLE, "solid"), Pen(GREEN, "dash"))
+_PRINTED_DASHES: dict[str, Any] = {"dash": "--", "dot": ":", "dashdot": "-.", "solid": "-"}
 
-    The chosen cell stands for its own kind. The delay line may come from another sweep.
+
+def lineup(study: Study) -> dict[str, Setting]:
+    """The best setting of each family, on validation. The chosen one stands for its own.
+
+    The delay line may come from another sweep.
     """
-    cells = {family: study.best(family=family) for family in FAMILIES}
+    families = list(dict.fromkeys([*PENS, *study.table["family"]]))[:_MOST_FAMILIES]
+    best = {family: study.best(family=family) for family in families}
     if study.chosen:
-        cells[study.chosen.params["family"]] = study.chosen
-        baselines = (peer.best(family="delay") for peer in study.peers())
-        cells["delay"] = cells["delay"] or next(filter(None, baselines), None)
-    return {family: cell for family, cell in cells.items() if cell}
+        best[study.chosen.params["family"]] = study.chosen
+        baselines = (peer.best(family="delay") for peer in study.peers)
+        best["delay"] = best["delay"] or next(filter(None, baselines), None)
+    return {family: setting for family, setting in best.items() if setting}
 
 
 def is_baseline(study: Study) -> bool:
-    """Whether these cells are only the delay line that another sweep's figures show."""
+    """Whether these settings are only the delay line that another sweep's figures show."""
     if study.chosen is None or (study.table["family"] != "delay").any():
         return False
     return any(
         lineup(peer).get("delay", study.chosen).study.sweep == study.sweep
-        for peer in study.peers()
+        for peer in study.peers
         if peer.chosen
     )
+
+
+def pens(settings: Sequence[Setting]) -> list[Pen]:
+    """The second of a family, and a plugin's model, get a spare pen."""
+    unused, spare = dict(PENS), cycle(_SPARE_PENS)
+    families = (setting.params["family"] for setting in settings)
+    return [unused.pop(family) if family in unused else next(spare) for family in families]
+
+
+def print_curves(ax: Axes, settings: Sequence[Setting], variable: str) -> None:
+    for setting, pen in zip(settings, pens(settings), strict=True):
+        style = {"color": pen.color, "linestyle": _PRINTED_DASHES[pen.dash]}
+        error_curve(setting.curve(variable), ax, setting.name, **style)
+    ax.set_ylim(0, 1.05 * ax.dataLim.ymax if ax.dataLim.ymax > 0 else 1)
+    ax.ticklabel_format(axis="y", scilimits=(-3, 4))
+    ax.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+
+
+def print_legend(ax: Axes) -> None:
+    """Below the axes, in a margin of `LEGEND_ROW` for each line."""
+    if ax.lines:
+        below = -0.4 * ax.figure.dpi / ax.bbox.height
+        ax.legend(loc="upper left", bbox_to_anchor=(0, below), borderpad=0, handlelength=2.8)
+
+
+def curve_traces(settings: Sequence[Setting], variable: str) -> list[charts.Trace]:
+    """What `print_curves` draws, for the page."""
+    traces = []
+    for setting, pen in zip(settings, pens(settings), strict=True):
+        curve = setting.curve(variable)
+        curve = curve.dropna(curve.dims[1])
+        steps, runs = curve[curve.dims[1]].values.tolist(), curve.values
+        if len(runs) > 1:
+            traces.append(charts.band(steps, runs.min(axis=0), runs.max(axis=0), pen.color))
+        traces.append(charts.line(steps, charts.numbers(runs.mean(axis=0)), setting.name, *pen))
+    return traces

@@ -1,19 +1,25 @@
 """report.html: one file that needs nothing else, and the claims table beside it."""
 
 import base64
-import shlex
+import gzip
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
 import jinja2
+from plotly.offline import get_plotlyjs
+from pydantic_core import to_json
 
 from gamma_core.files import write_text
-from gamma_core.report.papers.claims import as_csv, as_markdown, tally
-from gamma_core.report.section import Section, figure_folder, read_section
+from gamma_core.report.document import Chapter, Section, SweepReport
+from gamma_core.report.papers import claims as papers
+from gamma_core.report.papers.claims import Claim
+from gamma_core.report.stored import figure_folder, read_report
+from gamma_core.report.words import listed
 from gamma_core.sweep.store.folder import Folder
 
-PICTURE_BYTES = 20_000_000
-"""Pictures past this total are linked, so that the page always opens quickly."""
+PICTURE_BYTES = 5_000_000
+"""Pictures past this total are only named, so that the page stays small."""
 
 _TEMPLATES = Path(__file__).with_name("templates")
 
@@ -27,21 +33,16 @@ def write_report(
     """
     folder = Path(results_folder)
     earlier = [sweep for sweep in Folder(folder).cube_names() if sweep not in sweeps]
-    into = into or folder
-    written = [into / "report.html"]
-    sections: list[Section] = []
-    for sweep in (*sweeps, *earlier):
-        if not read_section(folder, sweep):
-            from gamma_core.report.figures import draw_sweep  # matplotlib is slow to import
+    reports = [read_report(folder, sweep) for sweep in (*sweeps, *earlier)]
+    texts = {"report.html": _page(folder, reports, earlier)}
+    if claims := [claim for report in reports for claim in report.claims]:
+        texts |= {"claims.md": papers.as_markdown(claims), "claims.csv": papers.as_csv(claims)}
+    for name, text in texts.items():
+        write_text((into or folder) / name, text)
+    return [(into or folder) / name for name in texts]
 
-            draw_sweep(folder, sweep)
-        sections += filter(None, [read_section(folder, sweep)])
-    claims = [claim for section in sections for claim in section.claims]
-    for name, as_text in (("claims.md", as_markdown), ("claims.csv", as_csv)):
-        if claims:
-            write_text(into / name, as_text(claims))
-            written.append(into / name)
 
+def _page(folder: Path, reports: list[SweepReport], earlier: list[str]) -> str:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_TEMPLATES),
         autoescape=True,
@@ -49,25 +50,54 @@ def write_report(
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    environment.filters.update(command=shlex.join, tally=tally)
-    page = environment.get_template("report.html").render(
-        sections=sections,
-        earlier=earlier,
-        claims=claims,
-        embedded=_embedded(folder, sections),
+    anchors: dict[int, str] = {}
+
+    def anchor(part: Chapter | Section) -> str:
+        """The same for a link and its target, and free of users' text."""
+        return anchors.setdefault(id(part), f"part-{len(anchors) + 1}")
+
+    environment.filters.update(
+        anchor=anchor,
+        packed=lambda data: _packed(to_json(data, inf_nan_mode="null")),
+        tally=papers.tally,
     )
-    write_text(into / "report.html", page)
-    return written
+    latest = [report for report in reports if report.sweep not in earlier] or reports
+    sources = list(dict.fromkeys(report.provenance["Made from"] for report in latest))
+    return environment.get_template("report.html").render(
+        title=listed(sources, 3),
+        reports=reports,
+        chapters=[chapter for report in reports for chapter in report.chapters],
+        earlier=earlier,
+        tallies=papers.tallies([claim for report in reports for claim in report.claims]),
+        claims=_grouped_claims(reports),
+        citations=papers.CITATIONS,
+        embedded=_embedded(folder, reports),
+        plotly=_packed(get_plotlyjs().encode()),
+    )
 
 
-def _embedded(folder: Path, sections: list[Section]) -> dict[tuple[str, str], str]:
+def _packed(content: bytes) -> str:
+    """Compressed to about a third, for `unpack` in templates/charts.js."""
+    return base64.b64encode(gzip.compress(content, compresslevel=4, mtime=0)).decode()
+
+
+def _grouped_claims(
+    reports: list[SweepReport],
+) -> dict[str, dict[str, list[tuple[Claim, Section]]]]:
+    """Each test of a claim with the section that shows it, by source and statement."""
+    groups: dict[str, dict[str, list]] = {source: defaultdict(list) for source in papers.CITATIONS}
+    for section in (section for report in reports for section in report.sections):
+        for claim in section.claims:
+            groups[claim.source][claim.statement].append((claim, section))
+    return {source: statements for source, statements in groups.items() if statements}
+
+
+def _embedded(folder: Path, reports: list[SweepReport]) -> dict[tuple[str, str], str]:
     """The PNGs that fit in the page, in base 64, by sweep and stem."""
     embedded, room = {}, PICTURE_BYTES
-    for section in sections:
-        blocks = [block for finding in section.findings for block in finding.blocks]
-        for picture in (p for block in blocks + section.blocks for p in block.pictures):
-            path = figure_folder(folder, section.sweep) / f"{picture.stem}.png"
-            if picture.shown and path.is_file() and (room := room - path.stat().st_size) >= 0:
-                embedded[section.sweep, picture.stem] = base64.b64encode(path.read_bytes()).decode()
+    for report in reports:
+        for picture in (picture for section in report.sections for picture in section.pictures):
+            path = figure_folder(folder, report.sweep) / f"{picture.stem}.png"
+            if picture.caption and path.is_file() and (room := room - path.stat().st_size) >= 0:
+                embedded[report.sweep, picture.stem] = base64.b64encode(path.read_bytes()).decode()
     return embedded

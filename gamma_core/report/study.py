@@ -1,9 +1,10 @@
-"""One dataset of one sweep, seen as a flat list of cells."""
+"""One dataset of one sweep, seen as a flat list of settings."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -13,157 +14,219 @@ import xarray as xr
 from gamma_core.datasets.dataset import Dataset
 from gamma_core.errors import InputError
 from gamma_core.models.parameters import NetParameters
-from gamma_core.sweep.choose import Choice, choose_cell
-from gamma_core.sweep.measures.settings import MeasureSettings
+from gamma_core.registry import MEASURES
+from gamma_core.report.names import MODEL_NAMES, measure_name, setting_name
+from gamma_core.report.words import capitalised
+from gamma_core.sweep.choose import Choice, choose_cell, scores
+from gamma_core.sweep.config.axes import labels
+from gamma_core.sweep.config.schema import label_of
+from gamma_core.sweep.measures.settings import ERRORS
 from gamma_core.sweep.results import Results
 
-MODEL_NAMES = {"som": "SOM", "ng": "NG", "gng": "GNG", "gcs": "GCS"}
-_MEMORY = ("order", "beta", "context")
-_FILTERS = ("downsample", "detrend")
+_ALWAYS_LISTED = ("order", "beta", "context", "downsample", "detrend", "standardize")
+_FIRST_MEASURES = ("forecast_error", "recall_error", "tqe", "phi", "recurrence_f1")
+_BOOKKEEPING = (
+    *("status", "failure", "train_seconds", "scored_steps"),
+    *("recurrence_rate", "recurrence_threshold", "embedding_delay", "embedding_dimension"),
+)
+
+
+def studies(results: Results, sweep: str) -> Iterator["Study"]:
+    """One for each dataset and point of the data grid. Cells of other data are never compared."""
+    declared = results.config(sweep)[0]
+    axes = {"dataset": declared.datasets, **declared.data_grid}
+    for values in product(*map(labels, axes.values())):
+        yield Study(results, sweep, **dict(zip(axes, values, strict=True)))
 
 
 class Study:
-    """A cell is known by its position among all combinations of `axes`, last axis fastest."""
+    """A setting is known by its position among all combinations of `axes`, last axis fastest."""
 
-    def __init__(self, results: Results, sweep: str, name: str) -> None:
-        self.results, self.sweep, self.name = results, sweep, name
-        self.cube = results.cube(sweep).sel(dataset=name)
+    def __init__(self, results: Results, sweep: str, dataset: str, **point: Any) -> None:
+        self.results, self.sweep, self.point = results, sweep, point
+        self.coords = {"dataset": dataset, **point}
+        self.cube = results.cube(sweep).sel(self.coords)
+        self.name = label_of(dataset, point)
         self.axes: list[str] = ["model", *json.loads(self.cube.attrs["axes"])]
         self.shape = tuple(self.cube.sizes[axis] for axis in self.axes)
-        config = json.loads(self.cube.attrs["config"])
-        self.config, self.spec = config["sweep"], config["datasets"][name]
-        self.settings = MeasureSettings(**self.config["measures"])
-        self.by: str = self.config["choose_by"]
-        self._values: dict[tuple[str, str], np.ndarray] = {}
+        declared, datasets = results.config(sweep)
+        self.spec, self.measuring = datasets[dataset] | point, declared.measures
+        self.temporal: bool = self.spec["temporal"]
+        self.criterion = ERRORS.get(declared.choose_by, declared.choose_by)
+        self._runs: dict[tuple[str, str], np.ndarray] = {}
 
     @property
     def dataset(self) -> Dataset:
-        return self.results.dataset(self.sweep, self.name)
+        return self.results.dataset(self.sweep, self.coords["dataset"], **self.point)
+
+    @cached_property
+    def varied(self) -> list[str]:
+        return [axis for axis in self.axes if self.cube.sizes[axis] > 1]
 
     @cached_property
     def table(self) -> pd.DataFrame:
-        """A row for each cell: its axes, its memory and filters even if fixed, and its family."""
-        labels = [self.cube[axis].values for axis in self.axes]
-        table = pd.MultiIndex.from_product(labels, names=self.axes).to_frame(index=False)
-        for name in (*_MEMORY, *_FILTERS, "standardize"):
+        """A row for each setting: its axes, its fixed parameters, and its family.
+
+        A family is a kind of memory or, for a plugin's model, that model.
+        """
+        marks = [self.cube[axis].values for axis in self.axes]
+        table = pd.MultiIndex.from_product(marks, names=self.axes).to_frame(index=False)
+        fixed = {model: self._fixed(model) for model in marks[0]}
+        for name in {*_ALWAYS_LISTED, *(name for params in fixed.values() for name in params)}:
             if name not in table:
-                values = {model: self._fixed(name, model) for model in labels[0]}
-                table[name] = table["model"].map(values)
+                values = np.array([params.get(name) for params in fixed.values()] + [None], object)
+                table[name] = values[:-1].repeat(len(table) // len(fixed))
+        order, context, model = (table[name].to_numpy() for name in ("order", "context", "model"))
         table["family"] = np.select(
-            [table["order"] == 0, table["context"] != "winner", table["order"] == 1],
-            ["static", table["context"], "merge"],
+            [~np.isin(model, list(MODEL_NAMES)), order == 0, context != "winner", order == 1],
+            ["plugin " + model, "static", context, "merge"],
             "gamma",
         )
         return table
 
-    def _fixed(self, name: str, model: str) -> Any:
-        layers = (
-            self.config["dataset_params"].get(self.name, {}),
-            self.config["model_params"].get(model, {}),
-            self.spec,
-            self.config["params"],
-        )
-        given = (layer[name] for layer in layers if layer.get(name) is not None)
-        return next(given, getattr(NetParameters, name))
+    def _fixed(self, model: str) -> dict[str, Any]:
+        defaults = {name: getattr(NetParameters, name) for name in _ALWAYS_LISTED}
+        given = self.results.fixed_params(self.sweep, model=model, **self.coords)
+        return defaults | given if model in MODEL_NAMES else given
+
+    @cached_property
+    def rows(self) -> list[dict[str, Any]]:
+        return self.table.to_dict("records")
 
     @cached_property
     def choice(self) -> Choice | None:
         try:
-            return choose_cell(self.results.cube(self.sweep), self.name, by=self.by)
+            return choose_cell(self.cube, by=self.criterion)
         except InputError:  # a point cloud, or no cell finished
             return None
 
     @cached_property
-    def chosen(self) -> "Cell | None":
+    def chosen(self) -> "Setting | None":
         if self.choice is None:
             return None
         index = [self.cube.indexes[axis].get_loc(self.choice.coords[axis]) for axis in self.axes]
-        return Cell(self, int(np.ravel_multi_index(index, self.shape)))
+        return Setting(self, int(np.ravel_multi_index(index, self.shape)))
+
+    @cached_property
+    def ranking(self) -> np.ndarray:
+        """Each setting's score by the sweep's `criterion`, signed so that lower is better."""
+        return self.sign(self.criterion) * self.scores(self.criterion)
+
+    def sign(self, variable: str) -> int:
+        """−1 for a measure of which more is better."""
+        return -1 if self.cube.variables[variable].attrs.get("better") == "higher" else 1
+
+    @cached_property
+    def measures(self) -> list[str]:
+        """The variables that some cell has a number for, the criterion first."""
+        names = dict.fromkeys([self.criterion, *_FIRST_MEASURES, *map(str, self.cube.data_vars)])
+        return [
+            name
+            for name in names
+            if name in self.cube
+            and name not in _BOOKKEEPING
+            and np.isfinite(self.scores(name)).any()
+        ]
+
+    @cached_property
+    def users_measures(self) -> tuple[str, ...]:
+        ours = {name for kind in MEASURES.values() if kind.is_ours for name in kind.variables}
+        return tuple(name for name in self.measures if name not in ours)
+
+    def title(self, variable: str, split: str = "validation") -> str:
+        """A measure's name, with the part of the data that `values` takes it from."""
+        part = f" on {split}" * ("split" in self.cube.variables[variable].dims and self.temporal)
+        name = measure_name(self.cube, variable)
+        return (name if variable in self.users_measures else capitalised(name)) + part
+
+    def own_dims(self, variable: str) -> list[str]:
+        """Such as `lag`: those that are neither the cell's nor `split`."""
+        shared = (*self.axes, "replicate", "split")
+        return [str(dim) for dim in self.cube.variables[variable].dims if dim not in shared]
 
     def values(self, variable: str, split: str = "validation") -> np.ndarray:
-        """A variable as (cell, replicate, lag or lead or k). Scalars have a last axis of one."""
-        if (variable, split) not in self._values:
-            array = self.cube[variable]
-            if "split" in array.dims:
-                array = array.sel(split=split)
-            values = array.transpose(*self.axes, "replicate", ...).values
-            shape = len(self.table), self.cube.sizes["replicate"], -1
-            self._values[variable, split] = values.reshape(shape)
-        return self._values[variable, split]
+        """A variable as (setting, replicate, its own dimensions as one)."""
+        array = self.cube.variables[variable]
+        if "split" in array.dims:
+            array = array.isel({"split": self.cube.indexes["split"].get_loc(self._part(split))})
+        values = array.transpose(*self.axes, "replicate", ...).values
+        return values.reshape(len(self.table), self.cube.sizes["replicate"], -1)
+
+    def runs(self, variable: str, split: str = "validation") -> np.ndarray:
+        """One number for each (setting, replicate). That of Φ is Φ(0)."""
+        if (variable, split) not in self._runs:
+            if variable == "phi":
+                found = self.values("phi")[:, :, self.cube.indexes["k"].get_loc(0)]
+            elif self.own_dims(variable):
+                means = scores(self.cube, variable, self._part(split))
+                found = means.transpose(*self.axes, "replicate").values
+            else:
+                found = self.values(variable, split)
+            self._runs[variable, split] = found.reshape(len(self.table), -1)
+        return self._runs[variable, split]
+
+    def _part(self, split: str) -> str:
+        return split if self.temporal else "train"  # all that a point cloud has
 
     def scores(self, variable: str, split: str = "validation") -> np.ndarray:
-        """One number for each cell, or NaN unless all of its replicates have one."""
-        return self.values(variable, split).mean(axis=(1, 2))
+        """One number for each setting, or NaN unless all of its replicates have one."""
+        return self.runs(variable, split).mean(axis=1)
 
-    def best(self, scores: np.ndarray | None = None, **wanted: Any) -> "Cell | None":
-        """The lowest-scoring cell with the `wanted` values, by default on validation error."""
-        if scores is None:
-            scores = self.scores(f"{self.by}_error")
-        eligible = np.isfinite(scores)
+    def best(self, losses: np.ndarray | None = None, **wanted: Any) -> "Setting | None":
+        """The lowest-scoring setting with the `wanted` values, by default in the `ranking`."""
+        losses = self.ranking if losses is None else losses
+        eligible = np.isfinite(losses)
         for name, value in wanted.items():
             eligible &= self.table[name].to_numpy() == value
         if not eligible.any():
             return None
-        return Cell(self, int(np.where(eligible, scores, np.inf).argmin()))
+        return Setting(self, int(np.where(eligible, losses, np.inf).argmin()))
 
+    @cached_property
     def peers(self) -> list["Study"]:
         """The same data, measured the same way, in the other sweeps of this sweep's config."""
-        mine, found = self.cube.attrs, []
-        for sweep in self.results.sweeps:
-            theirs = self.results.cube(sweep).attrs
-            same_data = _data_hash(theirs, self.name) == _data_hash(mine, self.name)
-            if sweep != self.sweep and theirs["source"] == mine["source"] and same_data:
-                found.append(Study(self.results, sweep, self.name))
-        return [peer for peer in found if peer.settings == self.settings]
+        sweeps = [sweep for sweep in self.results.sweeps if sweep != self.sweep]
+        same = [sweep for sweep in sweeps if self._identity(sweep) == self._identity(self.sweep)]
+        return [Study(self.results, sweep, **self.coords) for sweep in same]
+
+    def _identity(self, sweep: str) -> tuple[object, ...]:
+        attrs, declared = self.results.cube(sweep).attrs, self.results.config(sweep)[0]
+        data = json.loads(attrs["data_hashes"]).get(self.name)
+        return attrs["source"], data, declared.measures, list(declared.data_grid)
 
 
 @dataclass(frozen=True)
-class Cell:
-    """One model and set of parameters, with all of its replicates."""
+class Setting:
+    """One model and set of parameters: a cell of the cube, with all of its replicates."""
 
     study: Study
-    position: int
+    position: int | np.integer
 
-    @cached_property
+    @property
     def params(self) -> dict[str, Any]:
-        return {name: column.iat[self.position] for name, column in self.study.table.items()}
-
-    @cached_property
-    def data(self) -> xr.Dataset:
-        index = np.unravel_index(self.position, self.study.shape)
-        return self.study.cube.isel(dict(zip(self.study.axes, index, strict=True)))
+        return self.study.rows[self.position]
 
     @property
     def name(self) -> str:
-        return cell_name(self.params, self.study)
+        return setting_name(self.params, self.study.varied)
+
+    @property
+    def is_ours(self) -> bool:
+        """A plugin's model may have nothing but `fit` and `predict`."""
+        return self.params["model"] in MODEL_NAMES
 
     def runs(self, variable: str, split: str = "test") -> np.ndarray:
-        """The mean of a variable over its lags or leads, in each replicate."""
-        return self.study.values(variable, split)[self.position].mean(axis=1)
+        """One number for each replicate."""
+        return self.study.runs(variable, split)[self.position]
 
-    def model(self, calibrate: bool = False) -> Any:
-        """The fitted model of replicate 0."""
+    def curve(self, variable: str) -> xr.DataArray:
+        """A variable over (replicate, lag or lead or k), on the test part if it has parts."""
+        (along,), values = self.study.own_dims(variable), self.study.values(variable, "test")
+        known = np.isfinite(values).any(axis=(0, 1))  # a plugin's measure may bring more labels
+        steps = self.study.cube[along].values[known]
+        return xr.DataArray(values[self.position][:, known], {along: steps}, ("replicate", along))
+
+    def model(self, replicate: int = 0, calibrate: bool = False) -> Any:
         study = self.study
-        coords = {axis: self.params[axis] for axis in study.axes}
-        return study.results.model(study.sweep, calibrate, dataset=study.name, **coords)
-
-
-def cell_name(params: Mapping[str, Any], study: Study) -> str:
-    """The papers' name for a cell, such as "γ-SOM (K = 6, β = 0.1)"."""
-    model, family = MODEL_NAMES[params["model"]], params["family"]
-    order, beta = f"K = {params['order']}", f"β = {params['beta']:g}"
-    name, details = {
-        "static": (model, []),
-        "merge": (f"M{model}", [beta]),
-        "gamma": (f"γ-{model}", [order, beta]),
-        "delay": (f"{model} on a delay line", [order]),
-    }.get(family, (f"{model} with {family} context", [order, beta]))
-    for axis, size in zip(study.axes[1:], study.shape[1:], strict=True):
-        idle = axis in _FILTERS and params[axis] == getattr(NetParameters, axis)
-        if size > 1 and axis not in _MEMORY and not idle:
-            details.append(f"{axis} = {params[axis]}")
-    return f"{name} ({', '.join(details)})" if details else name
-
-
-def _data_hash(attrs: Mapping[Any, Any], name: str) -> str | None:
-    return json.loads(attrs["data_hashes"]).get(name)
+        coords = study.coords | {axis: self.params[axis] for axis in study.axes}
+        return study.results.model(study.sweep, calibrate, replicate=replicate, **coords)

@@ -1,6 +1,8 @@
 """The sweeps and names with which the report is tried."""
 
-AWKWARD = "../$x_$ </script><img src=x> {{ 7*7 }} 'ü\""
+from gamma_core.report.stored import read_report
+
+AWKWARD = "../$x_$ </script><img src=x> {{ 7*7 }} %{y} 'ü\""
 SPIKE = 900
 SMALL = {"params": {"n_units": 4, "epochs": 2}, "measures": {"max_lag": 6, "max_lead": 4}}
 
@@ -23,6 +25,7 @@ def _sweep(**changes):
 
 # Blocks longer than the series make a cell fail.
 _FAILING = {"measures": SMALL["measures"] | {"stride": 1}}
+_IN_BLOCKS = {"downsample": 4, "beta": 0.5, "context": "signal", "n_units": 9}
 ODD_SWEEPS = {
     "single": _sweep(),
     "other_axes": _sweep(
@@ -34,6 +37,7 @@ ODD_SWEEPS = {
     "some_failed": _sweep(grid={"downsample": [1, 5000]}, **_FAILING),
     "all_failed": _sweep(grid={"downsample": [4000, 5000]}, **_FAILING),
     "too_short": _sweep(grid={"order": [0, 1]}, measures={"max_lag": 100}),
+    "blocks": _sweep(grid={"order": [0, 3]}, params=SMALL["params"] | _IN_BLOCKS),
     "points": _sweep(datasets=["cloud"], models=["ng", "som"]),
     # At order 0 these 13,500 cells are one model, so the sweep is large but quick.
     "large": _sweep(
@@ -44,3 +48,37 @@ ODD_SWEEPS = {
         }
     ),
 }
+
+PLUGIN = """\
+import numpy as np
+import xarray as xr
+
+import gamma_core as gc
+
+
+@gc.register_model("bins")
+class Bins:
+    def fit(self, X):
+        self.edges = np.quantile(X, np.linspace(0, 1, 30)[1:-1])
+
+    def predict(self, X):
+        return np.searchsorted(self.edges, X[:, 0])
+
+
+@gc.register_measure("variety", higher_is_better=True)
+def variety(cell):
+    return len(np.unique(cell.winners("test")))
+
+
+@gc.register_measure("hits")
+def hits(cell):
+    return xr.DataArray(np.bincount(cell.winners("train")), dims="unit")
+"""
+
+
+def chapter(results, sweep, name=None):
+    return next(c for c in read_report(results, sweep).chapters if name in (None, c.name))
+
+
+def section(chapter, words):
+    return next(section for section in chapter.sections if words in section.title)

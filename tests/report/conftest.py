@@ -4,13 +4,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.report.cases import AWKWARD, ODD_SWEEPS, PAPER, SMALL, SPIKE
+from tests.report.cases import AWKWARD, ODD_SWEEPS, PAPER, PLUGIN, SMALL, SPIKE
 from tests.sweep.run.project import Project
 
 
-def _run(root, datasets, sweeps):
+def _run(root, datasets, sweeps, **more):
     project = Project(root)
-    project.config = {"datasets": datasets, "sweeps": sweeps, "cluster": {"workers": 1}}
+    project.config = {"datasets": datasets, "sweeps": sweeps, "cluster": {"workers": 1}} | more
     project.run()
     return project.results
 
@@ -49,3 +49,17 @@ def odd(tmp_path_factory):
         "cloud": {"generator": "gaussian_clouds", "n_clouds": 3, "points": 40},
     }
     return _run(tmp_path_factory.mktemp("odd"), datasets, ODD_SWEEPS)
+
+
+@pytest.fixture(scope="session")
+def many(tmp_path_factory):
+    """7 datasets × 3 noise levels with a plugin's model and measures, and a sweep chosen by one."""
+    root = tmp_path_factory.mktemp("many")
+    (root / "methods.py").write_text(PLUGIN)
+    datasets = {f"d{n}": {"generator": "rossler", "length": 150, "seed": n} for n in range(7)}
+    sweep = {"models": ["ng", "bins"], "grid": {"order": [0, 2]}} | SMALL
+    sweeps = {
+        "noisy": sweep | {"datasets": list(datasets), "data_grid": {"noise": [0, 0.1, 0.5]}},
+        "by_variety": sweep | {"datasets": ["d0"], "choose_by": "variety"},
+    }
+    return _run(root, datasets, sweeps, plugins=["methods.py"])

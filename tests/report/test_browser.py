@@ -8,6 +8,7 @@ from gamma_core.sweep.results import open_cube
 from tests.report.cases import AWKWARD
 
 sync_api = pytest.importorskip("playwright.sync_api")
+expect = sync_api.expect
 pytestmark = pytest.mark.browser
 
 FLAGS = [
@@ -28,17 +29,37 @@ def browser():
         yield playwright.chromium.launch(executable_path=chromium, args=FLAGS)
 
 
+SIZES = {"phone": {"width": 390, "height": 800}, "desktop": {"width": 1360, "height": 900}}
+ALL_DRAWN = """() => [...document.querySelectorAll(".chart, .explorer")].every(
+    root => root.matches(".drawn") || root.closest("details:not([open])"))"""
+# The least contrast between the page and any text on it, but in a heat map, by the WCAG's formula.
+LEAST_CONTRAST = """() => {
+    const light = color => color.match(/[\\d.]+/g).slice(0, 3).reduce(
+        (sum, value, i) => sum + [0.2126, 0.7152, 0.0722][i] * (value / 255) ** 2.2, 0.05);
+    const page = light(getComputedStyle(document.body).backgroundColor);
+    const texts = document.querySelectorAll("main :is(p, a, li, td, .verdict), .xtick text");
+    return Math.min(...[...texts].map(node => {
+        const ink = light(getComputedStyle(node)[node.matches("text") ? "fill" : "color"]);
+        return Math.max(ink / page, page / ink);
+    }));
+}"""
+
+
 @pytest.fixture
 def opened(browser, tmp_path):
     """Opens a report, and fails the test if the page reports an error or asks for anything."""
-    page, faults, copy = browser.new_page(offline=True), [], tmp_path / "alone.html"
+    page = browser.new_page(offline=True, timezone_id="America/Los_Angeles")
+    faults, copy = [], tmp_path / "alone.html"
     page.on("pageerror", lambda error: faults.append(error))
     page.on("console", lambda message: faults.append(message.text))
     page.on("request", lambda r: r.url.startswith(("data:", copy.as_uri())) or faults.append(r.url))
 
-    def open_report(results):
+    def open_report(results, size="desktop", scheme="light"):
         shutil.copy(results / "report.html", copy)
+        page.set_viewport_size(SIZES[size])
+        page.emulate_media(color_scheme=scheme)
         page.goto(copy.as_uri())
+        page.wait_for_function(ALL_DRAWN, timeout=120_000)
         return page
 
     yield open_report
@@ -46,54 +67,102 @@ def opened(browser, tmp_path):
     assert not faults
 
 
-def test_the_finding_is_on_the_first_screen_and_every_picture_loads(opened, paper):
-    page = opened(paper)
-    sync_api.expect(page.get_by_text("Memory helps")).to_be_in_viewport()
-    widths = page.evaluate("[...document.images].map(image => image.naturalWidth)")
-    assert len(widths) == 6
-    assert all(widths)
-    assert page.locator("#claims tbody tr").count() == 7
-    assert open_cube(paper, "temporal").attrs["code_hash"] in page.inner_text("#provenance")
+def click_square(heat_map, row, column, shape):
+    area = heat_map.locator(".nsewdrag")
+    box = area.bounding_box()
+    x, y = (column + 0.5) / shape[1], 1 - (row + 0.5) / shape[0]
+    area.click(position={"x": x * box["width"], "y": y * box["height"]})
 
 
-def test_choosing_a_cell_shows_its_value_its_curves_and_phi(opened, paper):
+def test_each_claim_leads_to_its_figure_and_no_link_is_dead(opened, paper):
     page = opened(paper)
-    cell = open_cube(paper, "temporal").sel(model="som", context="winner", order=1, beta=0.6)
-    som = page.locator(".map", has_text="SOM, winner context")
-    som.locator("tbody tr", has_text="1").locator("button").last.click()
-    error = float(cell["recall_error"].sel(split="validation").mean())
-    assert page.inner_text(".picked").strip() == (
-        f"MSOM (β = 0.6) Recall error on validation: {error:.3g}."
+    assert page.title().startswith("config.yaml")
+    expect(page.get_by_text("The papers' claims:")).to_be_in_viewport()
+    assert "Electronics Letters" in page.inner_text("#claims")
+    targets = page.eval_on_selector_all(
+        "main a, nav a", "all => all.map(a => a.getAttribute('href'))"
     )
-    assert page.locator(".chart .current").count() == 4
-    curve = page.locator(".chart", has_text="TQE").locator(".current").get_attribute("d")
-    heights = [float(point.split(",")[1]) for point in curve.split("L")[1:]]
-    assert heights.index(max(heights)) == cell["tqe"].mean("replicate").values.argmin()
-
-    page.keyboard.press("ArrowUp")
-    assert page.inner_text(".picked b") == "γ-SOM (K = 6, β = 0.6)"
-    page.select_option("select", label="Φ(0)")
-    page.get_by_label("MNG (β = 0.1)").click()
-    assert "Φ(0): none" in page.inner_text(".picked")
-    assert "no output graph" in page.inner_text(".charts")
+    assert all(page.locator(target).count() == 1 for target in set(targets))
+    assert page.locator("#claims a").count() == 7
+    for row in page.locator(".statement").all():
+        figure = page.locator(row.locator("a").get_attribute("href"))
+        assert row.locator("p").inner_text() in figure.inner_text()
+        assert figure.locator(".scatterlayer .trace").count()
+    assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 2
+    assert (paper / "report.html").stat().st_size < 4e6
 
 
-def test_names_stay_text(opened, readings):
-    page = opened(readings)
-    assert page.locator(".source b").first.inner_text() == AWKWARD
-    assert AWKWARD in page.locator(".finding .note").first.inner_text()
+def test_two_settings_are_compared_on_the_same_axes(opened, paper):
+    page = opened(paper)
+    tqe = open_cube(paper, "temporal")["tqe"].sel(model="som", context="winner")
+    tqe = tqe.mean(["dataset", "replicate"])
+    curves = page.locator(".curves figure", has_text="TQE").locator(".plot")
+    axis = curves.evaluate("plot => plot.layout.yaxis.range")
+    click_square(page.locator(".maps figure", has_text="SOM, winner context"), 1, 1, (3, 2))
+    expect(page.locator(".picked b")).to_have_text("MSOM (β = 0.6)")
+    page.get_by_text("Keep to compare").click()
+    for key in ("ArrowRight", "ArrowUp", "ArrowUp", "ArrowLeft", "ArrowLeft"):  # three at an edge
+        page.locator(".maps").press(key)
+    expect(page.locator(".picked b")).to_have_text("γ-SOM (K = 6, β = 0.1)")
+    expect(page.locator(".kept b")).to_have_text("MSOM (β = 0.6)")
+    picked, kept = curves.evaluate("plot => plot.data.map(trace => trace.y)")
+    assert picked == pytest.approx(tqe.sel(order=6, beta=0.1).values, rel=0.01)
+    assert kept == pytest.approx(tqe.sel(order=1, beta=0.6).values, rel=0.01)
+    assert curves.evaluate("plot => plot.layout.yaxis.range") == axis
+
+    page.select_option(".explorer select", label="Φ(0)")
+    page.locator(".maps").press("PageDown")
+    page.locator(".maps").press("PageDown")
+    expect(page.locator(".picked")).to_contain_text("γ-NG (K = 6, β = 0.1) Φ(0): none")
+
+
+@pytest.mark.parametrize("scheme", ["dark", "light"])
+def test_the_page_is_readable_on_a_phone(opened, paper, scheme):
+    page = opened(paper, "phone", scheme)
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390
+    assert page.evaluate(LEAST_CONTRAST) > 4.5
+    for verdict in page.locator(".verdict").all():
+        box = verdict.bounding_box()
+        assert box["x"] + box["width"] <= 390
+    sizes = "all => all.map(text => parseFloat(getComputedStyle(text).fontSize))"
+    assert min(page.eval_on_selector_all("svg text", sizes)) >= 11
+    maps, curves = (page.locator(part).bounding_box() for part in (".maps", ".curves"))
+    assert curves["y"] + 200 - maps["y"] < 800
+    picture = page.locator("img").first
+    assert picture.bounding_box()["width"] > 0.5 * picture.evaluate("image => image.naturalWidth")
+
+
+def test_a_files_signal_zooms_in_its_own_dates_and_names_stay_text(opened, readings):
+    page = opened(readings, scheme="dark")
+    assert page.evaluate(LEAST_CONTRAST) > 4.5
+    assert page.locator(".findings a").first.inner_text() == AWKWARD
     assert page.locator("img:not([src^='data:'])").count() == 0
-    assert page.locator(".explorer .picked").count() == 3
+    signal = page.locator("article > .chart .plot").first
+    assert AWKWARD[:35] in signal.text_content()
+    assert signal.evaluate("plot => plot.calcdata[0][0].x") == 1_709_251_200_000  # 1 March, 00:00
+
+    area = signal.locator(".nsewdrag").first
+    area.scroll_into_view_if_needed()
+    box = area.bounding_box()
+    page.mouse.move(box["x"] + 0.5 * box["width"], box["y"] + 10)
+    page.mouse.down()
+    page.mouse.move(box["x"] + 0.56 * box["width"], box["y"] + 10, steps=3)
+    page.mouse.up()
+    assert [end[:10] for end in signal.evaluate("p => p.layout.xaxis.range")] == ["2024-03-04"] * 2
 
 
 def test_odd_sweeps_work_and_fit_a_phone(opened, odd):
-    page = opened(odd)
-    for explorer in page.locator(".explorer").all():
-        explorer.locator(".cell").last.click()
-    assert (
-        "Failed: "
-        in page.locator("section", has_text="some_failed").locator(".picked").inner_text()
-    )
-    assert page.locator(".finding", has_text="all_failed").locator("a").count() == 0
-    page.set_viewport_size({"width": 390, "height": 800})
+    page = opened(odd, "phone")
+    failed = page.locator("article", has_text="in sweep some_failed")
+    click_square(failed.locator(".maps figure"), 0, 1, (1, 2))
+    expect(failed.locator(".picked")).to_contain_text("Failed: ")
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
+
+
+def test_a_folded_case_is_drawn_once_it_is_opened(opened, many):
+    page = opened(many)
+    expect(page.get_by_text("of 21 cases")).to_be_in_viewport()
+    case = page.locator("details.chapter").last
+    assert case.locator("svg").count() == 0
+    case.locator("summary").click()
+    expect(case.locator(".explorer.drawn")).to_contain_text("bins", timeout=60_000)

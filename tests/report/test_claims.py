@@ -3,11 +3,13 @@ import csv
 import numpy as np
 import pytest
 
-from gamma_core.report.lineup import lineup
-from gamma_core.report.papers.claims import Claim, as_markdown
-from gamma_core.report.papers.gamma import claims, is_lower
+from gamma_core.report.findings import summary
+from gamma_core.report.papers import gamma
+from gamma_core.report.papers.claims import OURS, Claim, as_markdown, is_lower, tally
+from gamma_core.report.stored import read_report
 from gamma_core.report.study import Study
 from gamma_core.sweep.results import Results, open_cube
+from tests.report.cases import chapter, section
 
 
 @pytest.mark.parametrize(
@@ -18,6 +20,7 @@ from gamma_core.sweep.results import Results, open_cube
         ([1.0], [1.01], None),  # within the margin
         ([1.0, 2.0], [1.2, 2.2], None),  # within the spread
         ([1.0] * 9 + [2.1], [2.0] * 10, None),  # one replicate disagrees
+        ([np.nan], [1.0], None),
     ],
 )
 def test_a_verdict_needs_a_clear_gap(runs, rival, verdict):
@@ -38,9 +41,25 @@ def test_the_saved_table_holds_the_cubes_numbers(paper):
 def test_verdicts_follow_the_cube(paper, factor, holds):
     results = Results(paper)
     results.cube("temporal")["tqe"].loc[{"order": 6}] *= factor
-    study = Study(results, "temporal", "mackey_glass")
-    verdicts = [claim.holds for claim in claims(study, lineup(study)) if "TQE" in claim.claim]
-    assert verdicts == [holds] * 3
+    sections = gamma.sections(Study(results, "temporal", "mackey_glass"), None)
+    assert [claim.holds for found in sections[:2] for claim in found.claims] == [holds] * 3
+
+
+def test_our_own_aims_are_counted_apart(paper):
+    claims = read_report(paper, "temporal").claims
+    assert [claim.source == OURS for claim in claims] == [False] * 5 + [True] * 2
+    assert summary(paper, ["temporal"])[-2:] == [
+        f"The papers' claims: {tally(claims[:5])}.",
+        f"This project's own aims: {tally(claims[5:])}.",
+    ]
+
+
+def test_the_recurrence_plots_show_the_settings_that_the_claims_cite(paper):
+    found = section(chapter(paper, "temporal"), "the state space")
+    assert found.pictures[0].stem == "recurrence-mackey_glass"
+    cited = [part for claim in found.claims for part in claim.measured.split(": ")[1].split("; ")]
+    assert len(cited) == 4
+    assert all(part[: part.index(")")] in found.pictures[0].caption for part in cited)
 
 
 def test_a_users_sweep_has_no_claims(readings):
@@ -48,5 +67,5 @@ def test_a_users_sweep_has_no_claims(readings):
 
 
 def test_names_stay_text_in_markdown():
-    row = as_markdown([Claim("p", "a|b\n<i>", "m", None)]).splitlines()[-1]
-    assert row == r"| p | a\|b \<i\> | m | undecided |"
+    row = as_markdown([Claim("p", "a|b\n<i>", "d", "m", None)]).splitlines()[-1]
+    assert row == r"| p | a\|b \<i\>, on d | m | undecided |"

@@ -1,25 +1,29 @@
-import shutil
-
 import numpy as np
 import pytest
 from matplotlib.image import imread
 
 from gamma_core.plot.style import panels, paper_style
-from gamma_core.report import comparisons, page
-from gamma_core.report.explorer import lay_out
 from gamma_core.report.gallery import Gallery
-from gamma_core.report.lineup import fig_1_cells, lineup
-from gamma_core.report.section import read_section
+from gamma_core.report.heat_layout import lay_out
+from gamma_core.report.lineup import lineup
+from gamma_core.report.papers import gamma
+from gamma_core.report.sections import settings
+from gamma_core.report.stored import read_report
 from gamma_core.report.study import Study
 from gamma_core.sweep.results import Results
-from tests.report.cases import ODD_SWEEPS
+from tests.report.cases import chapter, section
 
-KINDS = ["fig1", "heat", "errors", "phi", "recurrence", "attractor", "signal"]
+KINDS = ["fig1", "heat", "measures", "errors", "phi", "recurrence", "attractor", "signal"]
 
 
 @pytest.fixture
 def study(paper):
     return Study(Results(paper), "temporal", "mackey_glass")
+
+
+def is_whole(png):
+    ink = (imread(png)[..., :3] < 0.9).any(axis=2)
+    return ink.mean() > 0.01 and not ink[[0, -1]].any() and not ink[:, [0, -1]].any()
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -28,59 +32,73 @@ def test_the_papers_figures_are_fit_to_print(paper, kind):
     pdf = stem.with_suffix(".pdf").read_bytes()
     assert b"/FontFile2" in pdf
     assert b"/Type3" not in pdf
-    ink = (imread(stem.with_suffix(".png"))[..., :3] < 0.9).any(axis=2)
-    assert ink.mean() > 0.01
-    assert not ink[[0, -1]].any() | ink[:, [0, -1]].any(), "something is cut off at the edge"
+    assert is_whole(stem.with_suffix(".png"))
 
 
-def test_fig_1_draws_the_cubes_four_curves_with_their_spread(study):
+def test_long_names_are_not_cut_off_a_legend(odd):
+    assert is_whole(odd / "figures" / "other_axes" / "phi-wave.png")
+
+
+def test_fig_1_draws_the_cubes_four_curves_with_their_spread(paper, study):
     with paper_style():
-        (ax,) = comparisons.fig_1(fig_1_cells(study), []).axes
+        (ax,) = gamma.printed_fig_1({"": gamma.fig_1_settings(study)}).axes
+    traces = section(chapter(paper, "temporal"), "Fig. 1").charts[0].views[0]["data"][1::2]
     cells = {
         "SOM": ("som", 0, 0.1),
         "NG": ("ng", 0, 0.1),
         "MSOM (β = 0.6)": ("som", 1, 0.6),
         "γ-SOM (K = 6, β = 0.1)": ("som", 6, 0.1),
     }
-    assert [line.get_label() for line in ax.lines] == list(cells)
-    for line, band, (model, order, beta) in zip(
-        ax.lines, ax.collections, cells.values(), strict=True
+    assert [line.get_label() for line in ax.lines] == [t["name"] for t in traces] == list(cells)
+    for line, band, trace, (model, order, beta) in zip(
+        ax.lines, ax.collections, traces, cells.values(), strict=True
     ):
         tqe = study.cube["tqe"].sel(model=model, context="winner", order=order, beta=beta)
         np.testing.assert_allclose(line.get_ydata(), tqe.mean("replicate"))
+        np.testing.assert_allclose(trace["y"], tqe.mean("replicate"), atol=1e-5)
         assert band.get_paths()[0].vertices[:, 1].max() == tqe.max()
 
 
+def test_the_printed_maps_show_the_papers_own_measures(study, tmp_path, monkeypatch):
+    figures = []
+    gallery = Gallery(tmp_path)
+    monkeypatch.setattr(gallery, "add", lambda name, figure: figures.append(figure))
+    settings.sections(study, gallery, 1000)
+    rows = {ax.child_axes[0].get_ylabel(): ax for ax in figures[1].axes}
+    assert {"TQE", "Φ(0)", "Recurrence F1", "Determinism", "Laminarity"} <= rows.keys()
+    phi = study.cube["phi"].sel(model="som", context="winner", k=0).mean("replicate")
+    np.testing.assert_allclose(rows["Φ(0)"].collections[0].get_array(), phi)
+
+
 def test_the_baseline_joins_the_other_sweeps_figures(paper, study):
-    cells = lineup(study)
-    assert list(cells) == ["static", "merge", "gamma", "signal", "delay"]
-    assert cells["delay"].study.sweep == "baseline"
-    assert not read_section(paper, "baseline").findings
+    best = lineup(study)
+    assert list(best) == ["static", "merge", "gamma", "signal", "delay"]
+    assert best["delay"].study.sweep == "baseline"
+    assert not read_report(paper, "baseline").chapters
 
 
-def test_thinned_maps_keep_the_chosen_cell(study):
-    assert lay_out(study, most_maps=1, most_cells=1).positions.item() == study.chosen.position
+def test_thinned_maps_keep_the_chosen_setting(study):
+    assert lay_out(study, most_maps=1, most_settings=1).positions.item() == study.chosen.position
+
+
+def test_a_star_beside_the_lightest_square_is_explained(paper):
+    results = Results(paper)
+    errors = results.cube("temporal")["recall_error"]
+    errors[:] = 5
+    errors.loc[{"order": 1}], errors.loc[{"order": 6}] = 1.01, 1
+    (found,) = settings.sections(Study(results, "temporal", "mackey_glass"), None, 1000)
+    assert "slightly better recall error, 1 against 1.01" in found.text[0]
 
 
 def test_a_large_sweep_gives_a_small_section(odd):
-    block = read_section(odd, "large").findings[0].blocks[0]
-    assert len(block.explorer["names"]) == 3 * 16 * 16
-    assert "768 of 13,500" in block.text[-1]
+    found = section(chapter(odd, "large"), "Every setting")
+    assert len(found.explorer["names"]) == 3 * 16 * 16
+    assert "768 of 13,500" in found.text[-1]
 
 
 def test_no_name_leaves_the_folder_or_overwrites_another(tmp_path):
     gallery, figure = Gallery(tmp_path / "figures"), panels()[0]
     for name in ("../a", "..\\a", "__A", "ü" * 300):
-        gallery.add(name, figure, "")
+        gallery.add(name, figure)
     assert sorted(gallery.paths) == sorted(gallery.folder.iterdir())
     assert len({path.name.casefold() for path in gallery.paths}) == 8
-
-
-def test_earlier_sweeps_stay_and_pictures_past_the_limit_are_linked(odd, tmp_path, monkeypatch):
-    shutil.copytree(odd, tmp_path, dirs_exist_ok=True)
-    monkeypatch.setattr(page, "PICTURE_BYTES", 0)
-    html = page.write_report(tmp_path, ["single"])[0].read_text("utf-8")
-    assert html.index("in sweep single") < html.index("From earlier runs")
-    assert all(f"in sweep {sweep}" in html for sweep in ODD_SWEEPS)
-    assert "<img" not in html
-    assert 'href="figures/single/signal-wave.png"' in html

@@ -1,52 +1,50 @@
+"""The answers, as the page and the terminal give them."""
+
 import re
 
 import pytest
 
-from gamma_core.errors import InputError
 from gamma_core.report.findings import summary
-from gamma_core.report.section import Section, figure_folder, read_section, write_section
+from gamma_core.report.sections.memory import depth
+from gamma_core.report.study import Setting, Study
 from gamma_core.report.words import listed, number
 from gamma_core.sweep.choose import choose_cell
-from gamma_core.sweep.results import open_cube
-from tests.report.cases import AWKWARD, SPIKE
+from gamma_core.sweep.results import Results, open_cube
+from tests.report.cases import AWKWARD, SPIKE, chapter, section
 
 
-def finding(results, sweep, dataset=None):
-    findings = read_section(results, sweep).findings
-    return next(found for found in findings if dataset in (None, found.dataset))
-
-
-def test_a_wave_needs_memory_and_its_windows_are_in_the_files_time(readings):
-    found = finding(readings, "temporal", AWKWARD)
+def test_a_wave_needs_memory_and_its_span_is_in_the_files_time(readings):
+    answer = section(chapter(readings, "temporal", AWKWARD), "memory does").answer
     choice = choose_cell(open_cube(readings), AWKWARD)
     rows = round(choice.coords["order"] / (1 - choice.coords["beta"]))
-    assert found.headline.startswith(f"Memory helps: a memory of about {rows} row")
-    assert f"by {1 - choice.test / choice.static_test:.0%}" in found.headline
-    assert "up to 4 rows (40 minutes) ahead" in found.sentences[1]
-    assert f"off by {choice.test:#.3g}" in found.sentences[1]
-    assert "or holds unusual events" in found.cautions[0]  # the spike
+    assert re.match(rf"Memory helps: a memory of about {rows} rows? \(.* (minutes|hours)\)", answer)
+    assert answer.endswith(f"by {1 - choice.test / choice.static_test:.0%}.")
+
+
+def test_a_memory_counts_the_blocks_that_params_set(odd):
+    assert depth(Setting(Study(Results(odd), "blocks", "wave"), 1).params) == 24
 
 
 def test_the_columns_used_and_left_are_named(readings):
-    notes = " ".join(finding(readings, "temporal", AWKWARD).notes)
+    notes = " ".join(chapter(readings, "temporal", AWKWARD).notes)
     assert AWKWARD in notes
     assert "note" in notes
 
 
 def test_the_spike_is_placed_by_its_row_in_the_file_despite_the_gap(readings):
-    found = finding(readings, "temporal", AWKWARD)
-    place = re.search(r"starts at 2024-03-07 \S+ \(row (\d+)\)", found.sentences[-1])
+    found = section(chapter(readings, "temporal", AWKWARD), "unusual")
+    place = re.search(r"2024-03-07 \S+ \(row (\d+)\)", found.answer)
     assert int(place[1]) == SPIKE + 1
 
 
 def test_memory_does_not_help_on_noise(readings):
-    found = finding(readings, "temporal", "noise")
-    assert found.headline.startswith("Memory does not help")
-    assert not found.cautions
+    found = chapter(readings, "temporal", "noise")
+    assert section(found, "memory does").answer.startswith("Memory does not help")
+    assert not any("drifted" in caution for caution in found.answers[0].cautions)
 
 
 def test_drift_is_reported(readings):
-    (caution,) = finding(readings, "temporal", "jump").cautions
+    caution = chapter(readings, "temporal", "jump").answers[0].cautions[-1]
     assert caution.startswith("The test part has drifted:")
     assert "4.2 standard deviations above" in caution  # 3 / (1 / √2)
     assert f"  {caution}" in summary(readings, ["temporal"])
@@ -61,20 +59,13 @@ def test_drift_is_reported(readings):
         ("some_failed", "1 of 2 cells failed"),
         ("all_failed", "every cell failed"),
         ("too_short", "No model could be chosen"),
-        ("points", "120 points"),
+        ("points", "2 nets mapped the points"),
     ],
 )
-def test_any_sweep_gets_a_finding(odd, sweep, words):
+def test_any_sweep_gets_an_answer(odd, sweep, words):
     text = " ".join(summary(odd, [sweep]))
     assert words in text
     assert not re.search(r"\bnan\b|None", text)
-
-
-def test_a_newer_section_is_refused(tmp_path):
-    figure_folder(tmp_path, "next").mkdir(parents=True)
-    write_section(figure_folder(tmp_path, "next"), Section(sweep="next", version=3))
-    with pytest.raises(InputError, match="newer"):
-        summary(tmp_path, ["next"])
 
 
 def test_numbers_and_lists_read_well():

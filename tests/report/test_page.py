@@ -1,46 +1,70 @@
 """What writing the page does to a results folder, and what the page gives away."""
 
 import shutil
+import zipfile
+from pathlib import Path
 
 import pytest
 
+from gamma_core.errors import InputError
+from gamma_core.report import page
 from gamma_core.report.figures import draw_sweep
+from gamma_core.report.findings import summary
 from gamma_core.report.page import write_report
-from gamma_core.report.words import without_folders
+from gamma_core.report.provenance import config_text, without_folders
+from gamma_core.report.stored import read_report
+from tests.report.cases import ODD_SWEEPS
+from tests.sweep.run.project import snapshot
 
 
 @pytest.fixture
-def copy(readings, tmp_path):
-    return shutil.copytree(readings, tmp_path / "results")
+def copy(paper, tmp_path):
+    return shutil.copytree(paper, tmp_path / "results")
 
 
-def stamps(folder):
-    return {path: path.stat().st_mtime_ns for path in folder.rglob("*") if path.is_file()}
+def test_only_the_given_folder_is_written_to_and_all_is_returned(odd, tmp_path):
+    before = snapshot(odd)
+    written = draw_sweep(odd, "points", tmp_path) + write_report(odd, ["points"], tmp_path)
+    assert sorted(written) == sorted(tmp_path.iterdir())
+    assert snapshot(odd) == before
 
 
-def test_nothing_is_deleted_and_all_that_is_written_is_returned(copy):
-    for name in ("claims.md", "figures/temporal/mine.png"):
-        (copy / name).write_text("mine")
-    before = stamps(copy)
-    written = draw_sweep(copy, "temporal") + write_report(copy, ["temporal"])
-    after = stamps(copy)
-    assert before.keys() <= after.keys()
-    assert {path for path in after if after[path] != before.get(path)} == set(written)
-    assert (copy / "claims.md").read_text() == "mine"
+@pytest.mark.parametrize("content", [b'{"version": 2, "sw', b"\xff\x00", b'{"version": 1}', b"[]"])
+def test_the_cube_stands_in_for_a_damaged_section(paper, copy, content):
+    (copy / "figures" / "temporal" / "section.json").write_bytes(content)
+    assert read_report(copy, "temporal").claims == read_report(paper, "temporal").claims
+    assert summary(copy, ["temporal"])[0].startswith("mackey_glass: Memory helps")
 
 
-@pytest.mark.parametrize("content", [b'{"version": 2, "sw', b"\xff\x00", b'{"version": 1}'])
-def test_a_damaged_or_older_section_is_drawn_again(paper, tmp_path, content):
-    copy = shutil.copytree(paper, tmp_path / "results")
-    (copy / "figures" / "baseline" / "section.json").write_bytes(content)
-    page = write_report(copy, ["temporal", "baseline"])[0]
-    assert page.read_bytes() == (paper / "report.html").read_bytes()
+def test_a_newer_section_is_refused(copy):
+    (copy / "figures" / "temporal" / "section.json").write_text('{"version": 3}')
+    with pytest.raises(InputError, match="newer"):
+        summary(copy, ["temporal"])
+
+
+def test_sweeps_drawn_by_the_first_release_keep_their_place(tmp_path):
+    with zipfile.ZipFile(Path(__file__).parents[1] / "released" / "format-1.zip") as archive:
+        archive.extractall(tmp_path)
+    html = write_report(tmp_path / "results", [])[0].read_text("utf-8")
+    for words in ("Where it looks unusual", "Is the structure real?", "separate meshes"):
+        assert words in html
+    assert "path: [plant.csv]" in html
+
+
+def test_earlier_sweeps_stay_and_pictures_past_the_limit_are_named(odd, tmp_path, monkeypatch):
+    monkeypatch.setattr(page, "PICTURE_BYTES", 0)
+    html = write_report(odd, ["single"], tmp_path)[0].read_text("utf-8")
+    assert html.index("in sweep single") < html.index("From earlier runs")
+    assert all(f"in sweep {sweep}" in html for sweep in ODD_SWEEPS)
+    assert "<img" not in html
+    assert "recurrence-wave" in html
 
 
 def test_the_page_names_the_file_but_not_its_folder(readings):
-    page = (readings / "report.html").read_text("utf-8")
-    assert "log.csv" in page
-    assert readings.parent.name not in page
+    html = (readings / "report.html").read_text("utf-8")
+    assert "log.csv" in html
+    assert readings.parent.name not in html
+    assert config_text('{"a": {"path": ["/home/me/x.csv"]}}') == "a:\n  path: [x.csv]\n"
 
 
 def test_a_failures_cause_names_no_folder():

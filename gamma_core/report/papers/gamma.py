@@ -1,85 +1,171 @@
-"""The gamma paper's claims, and ours for the signal context, put to a cube."""
-
-from collections.abc import Iterator
+"""The gamma paper's claims, each with its figure, and our own aims for the signal context."""
 
 import numpy as np
+from matplotlib.figure import Figure
 
-from gamma_core.report.lineup import fig_1_cells
-from gamma_core.report.papers.claims import Claim
-from gamma_core.report.study import MODEL_NAMES, Cell, Study
+from gamma_core.plot.style import BLUE, GREEN, VERMILION, panels
+from gamma_core.report import charts
+from gamma_core.report.document import Chart, Section
+from gamma_core.report.gallery import Gallery
+from gamma_core.report.lineup import (
+    BANDS,
+    LEGEND_ROW,
+    curve_traces,
+    lineup,
+    print_curves,
+    print_legend,
+)
+from gamma_core.report.names import MODEL_NAMES
+from gamma_core.report.papers.claims import GAMMA_PAPER, OURS, Claim, is_lower
+from gamma_core.report.sections import states
+from gamma_core.report.study import Setting, Study
 from gamma_core.report.words import with_spread
 
-PAPER, OURS = "Gamma paper", "gamma-core"
-MARGIN = 0.02
+_FIG_1 = (
+    {"model": "som", "family": "static"},
+    {"model": "ng", "family": "static"},
+    {"model": "som", "family": "merge", "beta": 0.6},
+    {"model": "som", "family": "gamma", "order": 6, "beta": 0.1},
+)
+_TQE = "Temporal quantisation error"
+
+Pair = tuple[Setting, Setting]
+"""The best gamma and the best merge setting of one model, as the paper compares them."""
 
 
-def claims(study: Study, cells: dict[str, Cell]) -> Iterator[Claim]:
-    """The rows that this study can test: none, unless it has the cells of the paper's Fig. 1."""
-    if not (fig_1 := fig_1_cells(study)):
-        return
-    yield _fig_1(study, fig_1)
-    yield from _gamma_beats_merge(study, "tqe", "has lower TQE", "Mean TQE", sign=1)
-    phrase = "represents the state space better"
-    yield from _gamma_beats_merge(study, "recurrence_f1", phrase, "Recurrence F1", sign=-1)
-    if signal := cells.get("signal"):
-        phrase = "at most half the recall error of Fig. 1's γ-SOM"
-        yield _recall_ratio(signal, fig_1[-1], 0.5, phrase)
-        if delay := cells.get("delay"):
-            yield _recall_ratio(signal, delay, 1.15, "a recall error within 15% of a delay line's")
+def sections(study: Study, gallery: Gallery | None) -> list[Section]:
+    """None, unless the study has the settings of the paper's Fig. 1."""
+    if not (four := fig_1_settings(study)):
+        return []
+    found = [_fig_1(study, four, gallery), _quantisation(study), _state_space(study, gallery)]
+    return [section for section in found if section.claims]
 
 
-def is_lower(runs: np.ndarray, rival: np.ndarray) -> bool | None:
-    """Whether `runs` lie below `rival`'s, replicate by replicate.
-
-    None if the replicates disagree, or the mean gap is within their spread or `MARGIN`.
-    """
-    gaps = rival - runs
-    spread = max(runs.std(ddof=1), rival.std(ddof=1)) if len(runs) > 1 else 0
-    if abs(gaps.mean()) <= max(spread, MARGIN * abs(rival.mean())) or gaps.min() < 0 < gaps.max():
-        return None
-    return bool(gaps.mean() > 0)
+def fig_1_settings(study: Study) -> list[Setting]:
+    """SOM, NG, MSOM and γ-SOM as in the paper's Fig. 1, or none unless all four finished."""
+    found = [setting for wanted in _FIG_1 if (setting := study.best(**wanted))]
+    return found if len(found) == len(_FIG_1) else []
 
 
-def _fig_1(study: Study, cells: list[Cell]) -> Claim:
-    som, ng, merge, gamma = (cell.runs("tqe") for cell in cells)
+def _fig_1(study: Study, four: list[Setting], gallery: Gallery | None) -> Section:
+    som, ng, merge, gamma = (setting.runs("tqe") for setting in four)
     steps = [is_lower(gamma, merge), is_lower(merge, som), is_lower(merge, ng)]
-    return Claim(
-        PAPER,
-        f"Fig. 1: γ-SOM has lower TQE than MSOM, and MSOM than SOM and NG, on {study.name}",
-        "Mean TQE: " + "; ".join(_measured(cell, "tqe") for cell in reversed(cells)),
+    claim = Claim(
+        GAMMA_PAPER,
+        "Fig. 1: γ-SOM has lower TQE than MSOM, and MSOM than SOM and NG",
+        study.name,
+        f"Mean TQE: {_measured(four[::-1], 'tqe')}",
         False if False in steps else None if None in steps else True,
     )
-
-
-def _gamma_beats_merge(
-    study: Study, variable: str, phrase: str, measure: str, sign: int
-) -> Iterator[Claim]:
-    """The best gamma cell against the best merge cell of each model, as the paper compares them."""
-    scores = sign * study.scores(variable)
-    for model in study.cube["model"].values:
-        gamma, merge = (study.best(scores, model=model, family=f) for f in ("gamma", "merge"))
-        if gamma and merge:
-            name = MODEL_NAMES[model]
-            yield Claim(
-                PAPER,
-                f"Gamma context {phrase} than merge context: {name} on {study.name}",
-                f"{measure}, best of each: {_measured(gamma, variable)}; "
-                + _measured(merge, variable),
-                is_lower(sign * gamma.runs(variable), sign * merge.runs(variable)),
-            )
-
-
-def _recall_ratio(signal: Cell, rival: Cell, most: float, phrase: str) -> Claim:
-    ours, theirs = (cell.runs("recall_error").mean() for cell in (signal, rival))
-    both = "; ".join(_measured(cell, "recall_error") for cell in (signal, rival))
-    known = bool(np.isfinite(ours) and theirs > 0)
-    return Claim(
-        OURS,
-        f"Signal context has {phrase}, on {signal.study.name}",
-        f"Test recall error: {both}" + (f"; ratio {ours / theirs:.2f}" if known else ""),
-        bool(ours <= most * theirs) if known else None,
+    best = lineup(study)
+    others = [best[family] for family in best if family not in ("static", "merge")]
+    groups = {"The paper's models": four}
+    if others := [setting for setting in others if setting != four[-1]]:
+        groups["Its γ-SOM against other memories"] = [four[-1], *others]
+    axes = {"xaxis": charts.axis("Lag"), "yaxis": charts.axis("TQE", rangemode="tozero")}
+    return Section(
+        title="The gamma paper's Fig. 1",
+        claims=[claim],
+        text=[f"The {_TQE.lower()} (TQE) against lag, on the training part. {BANDS}"],
+        charts=[
+            Chart(views=[charts.view(curve_traces(group, "tqe"), hovermode="x", **axes)])
+            for group in groups.values()
+        ],
+        pictures=[gallery.add(f"fig1-{study.name}", printed_fig_1(groups))] if gallery else [],
     )
 
 
-def _measured(cell: Cell, variable: str) -> str:
-    return f"{cell.name} {with_spread(cell.runs(variable))}"
+def printed_fig_1(groups: dict[str, list[Setting]]) -> Figure:
+    room = LEGEND_ROW * max(map(len, groups.values()))
+    figure, axes = panels(1, len(groups), size=(2.85, 2.1), bottom=0.55 + room)
+    for letter, ax, (title, settings) in zip("ab", axes, groups.items(), strict=False):
+        print_curves(ax, settings, "tqe")
+        ax.set(title=f"({letter}) {title}" * (len(groups) > 1), xlabel="Lag", ylabel=_TQE)
+        print_legend(ax)
+    return figure
+
+
+def _quantisation(study: Study) -> Section:
+    pairs = _best_pairs(study, study.scores("tqe"))
+    return Section(
+        title="Gamma against merge context: quantisation",
+        claims=[_beats_merge(pair, "tqe", "has lower TQE", "Mean TQE", 1) for pair in pairs],
+        charts=[_by_order(study, "tqe", "Mean TQE", 1)],
+    )
+
+
+def _state_space(study: Study, gallery: Gallery | None) -> Section:
+    pairs = _best_pairs(study, -study.scores("recurrence_f1"))
+    phrase = "represents the state space better"
+    found = Section(
+        title="Gamma against merge context: the state space",
+        claims=[_beats_merge(pair, "recurrence_f1", phrase, "Recurrence F1", -1) for pair in pairs],
+        text=[states.READING],
+        charts=[_by_order(study, "recurrence_f1", "Recurrence F1", -1)],
+    )
+    if gallery and pairs:
+        found.pictures = states.pictures(study, [net for pair in pairs for net in pair], gallery)
+    return found
+
+
+def _best_pairs(study: Study, scores: np.ndarray) -> list[Pair]:
+    found = (
+        [study.best(scores, model=model, family=family) for family in ("gamma", "merge")]
+        for model in study.cube["model"].values
+    )
+    return [(gamma, merge) for gamma, merge in found if gamma and merge]
+
+
+def _beats_merge(pair: Pair, variable: str, phrase: str, measure: str, sign: int) -> Claim:
+    gamma, merge = pair
+    return Claim(
+        GAMMA_PAPER,
+        f"Gamma context {phrase} than merge context: {MODEL_NAMES[gamma.params['model']]}",
+        gamma.study.name,
+        f"{measure}, best of each: {_measured(list(pair), variable)}",
+        is_lower(sign * gamma.runs(variable), sign * merge.runs(variable)),
+    )
+
+
+def _by_order(study: Study, variable: str, measure: str, sign: int) -> Chart:
+    """For each model, the best of the paper's context at each K."""
+    scores, orders = sign * study.scores(variable), sorted(study.cube["order"].values.tolist())
+    traces = []
+    for model, color in zip(MODEL_NAMES, (BLUE, VERMILION, GREEN, GREEN), strict=True):
+        found = (study.best(scores, model=model, context="winner", order=k) for k in orders)
+        if nets := [net for net in found if net]:
+            x, runs = (
+                [net.params["order"] for net in nets],
+                np.array([n.runs(variable) for n in nets]),
+            )
+            traces.append(charts.band(x, runs.min(axis=1), runs.max(axis=1), color))
+            means = charts.significant(runs.mean(axis=1))
+            hover = {"text": [charts.text(net.name) for net in nets], "hoverinfo": "text+y"}
+            style = {"mode": "lines+markers", **hover}
+            traces.append(charts.line(x, means, MODEL_NAMES[model], color) | style)
+    along = charts.axis("K: 0 is no memory, 1 is merge context", tickformat="d")
+    view = charts.view(traces, height=240, xaxis=along, yaxis=charts.axis(measure))
+    return Chart(views=[view], caption=f"The best β at each K. {BANDS}")
+
+
+def our_aims(study: Study) -> list[Claim]:
+    best, four = lineup(study), fig_1_settings(study)
+    if not four or not (signal := best.get("signal")):
+        return []
+    aims = [(four[-1], 0.5, "at most half the recall error of Fig. 1's γ-SOM")]
+    if delay := best.get("delay"):
+        aims.append((delay, 1.15, "a recall error within 15% of a delay line's"))
+    claims = []
+    for rival, most, phrase in aims:
+        ours, theirs = (net.runs("recall_error") for net in (signal, rival))
+        measured = f"Test recall error: {_measured([signal, rival], 'recall_error')}"
+        if theirs.mean() > 0:
+            measured += f"; ratio {ours.mean() / theirs.mean():.2f}"
+        shared = min(len(ours), len(theirs))  # another sweep may have other replicates
+        holds = is_lower(ours[:shared], most * theirs[:shared])
+        claims.append(Claim(OURS, f"Signal context has {phrase}", study.name, measured, holds))
+    return claims
+
+
+def _measured(settings: list[Setting], variable: str) -> str:
+    return "; ".join(f"{net.name} {with_spread(net.runs(variable))}" for net in settings)

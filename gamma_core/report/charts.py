@@ -1,0 +1,144 @@
+"""Interactive charts, as the plain JSON that plotly.js draws.
+
+Plotly's own figure classes would check every attribute, which takes longer than all the rest of
+the report. The browser tests draw every chart instead.
+"""
+
+import html
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gamma_core.plot.style import COLORS, GREY, one_line
+from gamma_core.report.document import View
+
+Trace = dict[str, Any]
+
+_ROW_HEIGHT = 78  # pixels
+_GROUP_COLORS = (*COLORS, "#8d6e3f", "#7a5cc7", "#9bb816", GREY, "#e8437a", "#11a5b5")
+
+
+def text(words: object, limit: int = 80) -> str:
+    """A user's text made safe for Plotly, which reads a few HTML tags and `%{…}` as markup."""
+    return html.escape(one_line(words, limit), quote=False).replace("%{", "&#37;{")
+
+
+def group_color(number: int) -> str:
+    return _GROUP_COLORS[number % len(_GROUP_COLORS)]
+
+
+def numbers(values: ArrayLike, digits: int = 5) -> list[Any]:
+    """Short numbers that keep `digits` digits of the values' usual spread. NaN is a gap."""
+    array = np.asarray(values, dtype=float)
+    known = array[np.isfinite(array)]
+    if not known.size:
+        return array.tolist()
+    spread = np.ptp(np.percentile(known, [25, 75])) or np.ptp(known) or abs(known[0]) or 1
+    return array.round(min(300, digits - 1 - math.floor(math.log10(spread)))).tolist()
+
+
+def significant(values: ArrayLike) -> list[float]:
+    """Three digits of each value, for measures that span orders of magnitude."""
+    return [float(f"{value:.3g}") for value in np.ravel(values).tolist()]
+
+
+def line(
+    x: list[Any] | None,
+    y: list[Any],
+    name: str,
+    color: str,
+    dash: str = "solid",
+    width: float = 2,
+    /,
+    **more: Any,
+) -> Trace:
+    """With no `x`, it takes the one that its view shares among traces."""
+    style = {"color": color, "dash": dash, "width": width}
+    mode = "lines" if len(y) > 1 else "markers"
+    return {"x": x, "y": y, "name": text(name), "mode": mode, "line": style, **more}
+
+
+def dots(x: list[Any], y: list[Any], name: str, color: str, size: int, /, **more: Any) -> Trace:
+    marker = {"color": color, "size": size, **more.pop("marker", {})}
+    return {"x": x, "y": y, "name": text(name), "mode": "markers", "marker": marker, **more}
+
+
+def band(x: list[Any], low: ArrayLike, high: ArrayLike, color: str) -> Trace:
+    outline = {"x": x + x[::-1], "y": numbers(np.r_[high, np.asarray(low)[::-1]])}
+    style = {"mode": "none", "fill": "toself", "fillcolor": color, "opacity": 0.2}
+    return outline | style | {"hoverinfo": "skip", "showlegend": False}
+
+
+def rule(x: Any) -> dict[str, Any]:
+    """A vertical line, for a layout's `shapes`."""
+    style = {"color": GREY, "width": 1, "dash": "dot"}
+    return {"type": "line", "x0": x, "x1": x, "y0": 0, "y1": 1, "yref": "paper", "line": style}
+
+
+def shade(first: Any, last: Any, color: str) -> dict[str, Any]:
+    """A stretch of the x axis, for a layout's `shapes`."""
+    style = {"fillcolor": color, "opacity": 0.22, "line": {"color": color, "width": 2}}
+    return {"type": "rect", "x0": first, "x1": last, "y0": 0, "y1": 1, "yref": "paper", **style}
+
+
+def axis(title: str = "", **more: Any) -> dict[str, Any]:
+    return {"title": {"text": text(title, 48)}, **more}
+
+
+def view(traces: Sequence[Trace], /, **layout: Any) -> View:
+    """A figure. Beside Plotly's `layout` it takes a `label` for the chart's menu.
+
+    The page sets the legend as text above it, since Plotly's own is cut off on a phone.
+    """
+    legend = [
+        {
+            "label": html.unescape(trace["name"]),
+            "color": trace["line" if "line" in trace else "marker"]["color"],
+            "style": trace["line"]["dash"] if "line" in trace else "dot-marker",
+        }
+        for trace in traces
+        if "name" in trace and trace.get("showlegend", True)
+    ]
+    label, layout = layout.pop("label", ""), {"height": 280} | layout
+    return {"label": label, "data": list(traces), "layout": layout, "legend": legend}
+
+
+def stacked(
+    panels: Sequence[tuple[str, list[Trace]]], x: list[Any], label: str = "", **layout: Any
+) -> View:
+    """Titled panels, one above the other, that share `x` and zoom together."""
+    height = max(240, 50 + _ROW_HEIGHT * len(panels))
+    share, room = 1 / len(panels), 17 / height
+    titles, traces = [], []
+    for row, (title, drawn) in enumerate(panels):
+        number, top = row + 1 if row else "", 1 - row * share - room
+        domain = [max(0, 1 - (row + 1) * share + room / 4), top]
+        layout[f"yaxis{number}"] = {"domain": domain, "nticks": 4} | layout.get(
+            f"yaxis{number}", {}
+        )
+        place = {"x": 0, "y": top, "xref": "paper", "yref": "paper", "yanchor": "bottom"}
+        titles.append({"text": f"<b>{text(title, 40)}</b>", "xanchor": "left", **place})
+        traces += [trace | {"yaxis": f"y{number}"} for trace in drawn]
+    layout["xaxis"] = {"anchor": "free", "position": 0} | layout.get("xaxis", {})
+    layout["annotations"] = titles + layout.get("annotations", [])
+    return view(traces, label=label, height=height, hovermode="x", **layout) | {"x": x}
+
+
+def heat_map(
+    rows: tuple[str, Sequence[Any]], columns: tuple[str, Sequence[Any]], **trace: Any
+) -> tuple[Trace, dict[str, Any]]:
+    """A map's trace and axes. `rows` and `columns` are each a name and its labels."""
+
+    def labelled(name: str, labels: Sequence[Any], most: int) -> dict[str, Any]:
+        ticks = list(range(0, len(labels), -(-len(labels) // most)))
+        words = [text(labels[tick], 20) for tick in ticks]
+        plain = {"showgrid": False, "showline": False, "ticks": "", "fixedrange": True}
+        ends = [-0.5, len(labels) - 0.5]
+        return axis(name, tickvals=ticks, ticktext=words, range=ends, **plain)
+
+    most_rows = trace.pop("most_rows", 10)
+    style = {"type": "heatmap", "colorscale": "Viridis", "reversescale": True, "xgap": 1, "ygap": 1}
+    return style | trace, {"xaxis": labelled(*columns, 5), "yaxis": labelled(*rows, most_rows)}

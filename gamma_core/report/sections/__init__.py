@@ -1,0 +1,1 @@
+"""The sections of the report. Each module owns one: its text, its data and its figures."""

@@ -1,0 +1,96 @@
+"""Which clusters a point cloud has, and how well they agree with its labels."""
+
+import numpy as np
+
+from gamma_core.datasets.signal import Signal
+from gamma_core.inputs import channel_scale
+from gamma_core.report import agreement, charts
+from gamma_core.report.document import Chart, Section, View
+from gamma_core.report.study import Setting, Study
+from gamma_core.report.timeline import column_name
+from gamma_core.report.words import count, listed, with_spread
+
+_MOST_NETS_DESCRIBED = 4
+_MOST_POINTS = 5000
+_MOST_GROUPS = 30
+
+
+def section(study: Study, with_models: bool) -> Section:
+    errors = study.scores("quantization_error")
+    nets = [Setting(study, at) for at in np.argsort(errors)[: np.isfinite(errors).sum()]]
+    found = Section(title="Which clusters are there?")
+    found.text = [_describe(net) for net in nets[:_MOST_NETS_DESCRIBED]]
+    meshes = [net for net in nets if net.params["model"] in ("gcs", "gng")]
+    if not meshes or not with_models:
+        found.answer = (
+            f"{count(len(errors), 'net')} mapped the points, which have no order in time."
+        )
+        return found
+
+    points, net = study.dataset.part("train"), meshes[0]
+    clusters = net.model().predict_cluster(points.values)
+    amount = count(len(np.unique(clusters)), "cluster")
+    whose = f"{net.name}, the closest fit," if len(nets) > 1 else "The net"
+    found.answer = f"{whose} finds {amount} among the {count(len(points), 'point')}."
+    if np.ptp(others := net.runs("meshes")):
+        found.cautions.append(
+            f"Its replicates disagree: they have {others.min():.0f} to {others.max():.0f} separate"
+            " meshes. This is replicate 0."
+        )
+    groupings = {"Cluster found": np.char.add("Cluster ", clusters.astype(str))}
+    if points.labels is not None:
+        match = agreement.sentence("The clusters", clusters, points.labels)
+        if study.spec["generator"]:
+            found.text.insert(0, match)
+        else:
+            found.answer += f" {match}"
+        groupings["Label"] = points.labels.astype(str)
+    if not study.spec["generator"]:
+        found.table = agreement.table("Cluster", clusters, points)
+        views = [_scatter(points, groups, label) for label, groups in groupings.items()]
+        caption = f"A random {_MOST_POINTS:,} of the points." * (len(points) > _MOST_POINTS)
+        found.charts = [Chart(views=views, menu="Colour by", caption=caption)]
+    return found
+
+
+def _describe(net: Setting) -> str:
+    facts = [
+        count(round(units), "unit") for units in [net.runs("units").mean()] if np.isfinite(units)
+    ]
+    facts.append(f"a quantisation error of {with_spread(net.runs('quantization_error'))}")
+    if np.isfinite(phi := net.runs("phi")).all():
+        facts.append(f"Φ(0) = {with_spread(phi)} (0 is a perfectly faithful map)")
+    return f"{net.name} has {listed(facts)}."
+
+
+def _scatter(points: Signal, groups: np.ndarray, label: str) -> View:
+    rows = np.random.default_rng(0).permutation(len(points))[:_MOST_POINTS]
+    values, groups = points.values[rows], groups[rows]
+    names = [column_name(points, channel) for channel in range(values.shape[1])]
+    if len(names) == 1:
+        values, names = np.c_[points.rows[rows] + 1, values], ["Row", *names]
+    elif len(names) > 2:
+        values = (values - values.mean(axis=0)) / channel_scale(values)
+        values = values @ np.linalg.eigh(values.T @ values)[1][:, :-3:-1]
+        names = ["Principal axis 1", "Principal axis 2"]
+    kinds, sizes = np.unique(groups, return_counts=True)
+    largest = sorted(
+        kinds[np.argsort(-sizes, stable=True)[:_MOST_GROUPS]], key=lambda k: (len(k), k)
+    )
+    members = {kind: groups == kind for kind in largest} | {"The rest": ~np.isin(groups, largest)}
+    traces = [
+        charts.dots(
+            charts.numbers(values[inside, 0], 4),
+            charts.numbers(values[inside, 1], 4),
+            name,
+            charts.group_color(number),
+            5,
+            text=[f"row {row + 1:,}" for row in points.rows[rows[inside]]],
+            hoverinfo="text+name",
+        )
+        for number, (name, inside) in enumerate(members.items())
+        if inside.any()
+    ]
+    return charts.view(
+        traces, label=label, height=380, xaxis=charts.axis(names[0]), yaxis=charts.axis(names[1])
+    )

@@ -1,0 +1,91 @@
+"""A sweep of many datasets, or of a data grid, at a glance."""
+
+from collections import Counter
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from gamma_core.report import charts
+from gamma_core.report.document import Chart, Section, View
+from gamma_core.report.names import measure_name, model_name
+from gamma_core.report.sections.memory import depth, gain
+from gamma_core.report.study import Study
+from gamma_core.report.words import count, listed
+
+_ROW_HEIGHT = 17  # pixels
+_MOST_ROW_LABELS = 200
+
+
+def section(studies: list[Study], in_full: int) -> Section:
+    noun = "case" if studies[0].point else "dataset"
+    found = Section(title=f"All {count(len(studies), noun)}")
+    helps = [study.choice.memory_helps for study in studies if study.choice]
+    gains = np.array([gain(study) for study in studies])
+    sentences = []
+    if compared := len(helps) - helps.count(None):
+        error = measure_name(studies[0].cube, studies[0].criterion)
+        sentences.append(f"Memory helps in {helps.count(True):,} of {count(compared, noun)}.")
+        if np.isfinite(gains).any():
+            sentences.append(f"The median gain in {error} is {np.nanmedian(gains):.0%}.")
+    winners = Counter(study.chosen.params["model"] for study in studies if study.chosen)
+    if winners and "model" in studies[0].varied:
+        wins = [f"{model_name(model)} in {times:,}" for model, times in winners.most_common()]
+        sentences.append(f"The chosen model is {listed(wins)}.")
+    found.answer = " ".join(sentences) or f"The sweep covers {count(len(studies), noun)}."
+    if in_full < len(studies):
+        found.text.append(
+            f"Each {noun} has its own answer and charts below. Only the first {in_full} also have"
+            " figures for print, and those that need a fitted net."
+        )
+
+    quantities: dict[str, Callable[[Study], float]] = {
+        "Gain from memory, in %": lambda study: 100 * gain(study),
+        "Memory of the chosen net, in rows": _chosen_depth,
+    }
+    for name in dict.fromkeys(name for study in studies for name in study.measures):
+        quantities[studies[0].title(name, "test")] = partial(_chosen_score, variable=name)
+    values = {title: np.array(list(map(of, studies))) for title, of in quantities.items()}
+    if views := [_map(studies, v, title) for title, v in values.items() if np.isfinite(v).any()]:
+        caption = f"Measures are those of each {noun}'s chosen setting."
+        found.charts = [Chart(views=views, menu="Colour by", caption=caption)]
+    return found
+
+
+def _chosen_depth(study: Study) -> float:
+    return depth(study.chosen.params) if study.chosen and study.chosen.is_ours else np.nan
+
+
+def _chosen_score(study: Study, variable: str) -> float:
+    """A point cloud has no chosen setting, so its only one counts."""
+    if study.chosen is None and len(study.table) > 1:
+        return np.nan
+    return study.scores(variable, "test")[study.chosen.position if study.chosen else 0]
+
+
+def _map(studies: list[Study], values: np.ndarray, title: str) -> View:
+    """A row for each dataset, and a column for each point of the data grid."""
+    datasets = list(dict.fromkeys(study.coords["dataset"] for study in studies))
+    points = list(dict.fromkeys(", ".join(map(str, study.point.values())) for study in studies))
+    z: list[list[float | None]] = [[None] * len(points) for _ in datasets]
+    names = [[""] * len(points) for _ in datasets]
+    for study, value in zip(studies, charts.significant(values), strict=True):
+        row = -1 - datasets.index(study.coords["dataset"])
+        column = points.index(", ".join(map(str, study.point.values())))
+        z[row][column], names[row][column] = value, charts.text(study.name)
+    trace, axes = charts.heat_map(
+        ("", datasets[::-1]),
+        (", ".join(studies[0].point), points),
+        most_rows=_MOST_ROW_LABELS,
+        z=z,
+        text=names,
+        hoverinfo="text+z",
+        showscale=len(points) > 8,
+        texttemplate="%{z}" if len(points) <= 8 else "",
+        textfont={"size": 12},
+    )
+    axes["xaxis"]["side"] = "top"
+    height = 70 + max(
+        _ROW_HEIGHT * min(len(datasets), _MOST_ROW_LABELS), 40 * min(len(datasets), 4)
+    )
+    return charts.view([trace], label=title, height=height, **axes)
