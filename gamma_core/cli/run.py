@@ -33,6 +33,11 @@ def run(
     With neither, run the papers' sweeps. Only what is missing is trained, so the same command
     extends or resumes a sweep.
     """
+    from gamma_core.sweep.run import stepping
+
+    if not dry_run:  # there is nearly always work, and its imports take longer than finding it
+        stepping.expect("train")
+
     from gamma_core.sweep.plan import status
     from gamma_core.sweep.run.launch import execute
     from gamma_core.sweep.run.state import plan_run, started

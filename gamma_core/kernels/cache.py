@@ -51,3 +51,10 @@ def _folder(dispatcher: Any, name: str) -> Path:
     finally:
         numba.config.CACHE_DIR = theirs
     return folder
+
+
+def load_compiler() -> None:
+    """Do now what numba would on its first call, so that processes forked later need not."""
+    from numba.core.registry import cpu_target
+
+    cpu_target.target_context.refresh()

@@ -4,9 +4,9 @@ import logging
 import os
 from pathlib import Path
 
-from gamma_core.files import cache_folder
 from gamma_core.guard import FAILED
 from gamma_core.sweep.cluster.settings import granted_cpus
+from gamma_core.sweep.run import stepping
 from gamma_core.sweep.run.messages import print_closing, print_opening
 from gamma_core.sweep.run.shipped import SNAKEFILE
 from gamma_core.sweep.run.stale import find_stale
@@ -21,6 +21,8 @@ def execute(run: Run) -> int:
     print_opening(run)
     stale = find_stale(run)
     stale.save(run.folder)
+    if stale.anything:
+        stepping.expect(*stale.steps, "report")
     if stale.anything and not _run_snakemake(run):
         if status := recorded_stop(run.folder.scratch):
             return status
@@ -29,10 +31,6 @@ def execute(run: Run) -> int:
 
 
 def _run_snakemake(run: Run) -> bool:
-    # Snakemake and matplotlib keep caches too, and HOME may not be writable.
-    if cache_folder().name != "gamma-core":
-        os.environ["XDG_CACHE_HOME"] = os.environ["MPLCONFIGDIR"] = str(cache_folder())
-
     from snakemake import api
     from snakemake.exceptions import WorkflowError
     from snakemake.scheduling import greedy

@@ -6,8 +6,6 @@ which the cells and the last good cube must survive. So most rules put out a sma
 
 import atexit
 import os
-import subprocess
-import sys
 import time
 from contextlib import ExitStack
 from pathlib import Path
@@ -22,6 +20,7 @@ from gamma_core.files import write_text
 from gamma_core.guard import one_line_errors
 from gamma_core.sweep.config.sources import Source, from_config, from_mapping
 from gamma_core.sweep.plan.status import dry_run
+from gamma_core.sweep.run import stepping
 from gamma_core.sweep.run.launch import STARTED_KEY
 from gamma_core.sweep.run.messages import print_closing, print_opening
 from gamma_core.sweep.run.shipped import PAPER_CONFIG
@@ -101,9 +100,7 @@ class Pipeline:
         if "-".join(step) not in (*self._stale.steps, "report"):
             return
         start = time.monotonic()
-        module, root = "gamma_core.sweep.run.steps", self._run.folder.root
-        command = [sys.executable, "-P", "-m", module, root, cores, *step]
-        status = subprocess.run(list(map(str, command)), check=False).returncode
+        status = stepping.take(self._run.folder.root, cores, *step)
         Path(log[0]).write_text(f"exit status {status} after {time.monotonic() - start:.2f} s\n")
         if status:
             raise WorkflowError(f"the step `{step[0]}` did not finish")
@@ -125,6 +122,8 @@ class Pipeline:
             atexit.register(until_exit.close)
             self._run = until_exit.enter_context(started(self._run, self._source))
             self._stale.save(self._run.folder)
+            if self._stale.anything and workflow.use_threads:  # else each job is a Snakemake
+                stepping.expect(*self._stale.steps, "report")
         print_opening(self._run)
         if workflow.dryrun:
             print(*dry_run(self._run), sep="\n")

@@ -1,19 +1,16 @@
-"""What each rule runs, as `python -m gamma_core.sweep.run.steps FOLDER CORES STEP [ARGUMENT...]`.
+"""What each rule does. A step is a process of its own, and is safe to take twice."""
 
-A step is a process of its own, and imports only what it needs. Each is safe to take twice.
-"""
-
-import gc
 import multiprocessing
 import os
-import sys
+import traceback
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from pathlib import Path
 
 from gamma_core.files import keep_as_private_as
 from gamma_core.fingerprint import file_digest
-from gamma_core.guard import one_line_errors
+from gamma_core.guard import FAILED, one_line_errors
 from gamma_core.sweep.cluster.settings import granted_cpus
 from gamma_core.sweep.plan.inputs import store
 from gamma_core.sweep.run.messages import print_notes
@@ -79,24 +76,22 @@ STEPS: dict[str, Callable[..., None]] = {
 }
 
 
-def main(root: str, cores: str, name: str, *arguments: str) -> None:
+def main(root: Path, cores: int, name: str, *arguments: str) -> int:
+    """Take a step, and return its exit status."""
     folder = Folder(root)
-    interrupt_once()
     try:
         with one_line_errors():
+            interrupt_once()
             run = Run.load(folder)
             os.chdir(run.cwd)  # a queue's jobs start, and leave their logs, where the user is
             sources = [path for input in run.inputs.values() for path in input.spec.paths]
             keep_as_private_as([*sources, *named_by_digest(folder.datasets)])
             with as_step(folder.root, run.lock):
-                STEPS[name](run, int(cores), *arguments)
+                STEPS[name](run, cores, *arguments)
     except SystemExit as stop:
         record_stop(folder.scratch, stop.code)
-        raise
-
-
-if __name__ == "__main__":
-    # A step is mostly imports, whose objects are never garbage: collect rarely, and not at exit.
-    gc.set_threshold(100_000)
-    main(*sys.argv[1:])
-    gc.freeze()
+        return FAILED
+    except Exception:
+        traceback.print_exc()
+        return FAILED
+    return 0
