@@ -19,7 +19,9 @@ sweeps:
       context: [winner, signal]  # the paper's context, and ours
       order: {start: 0, stop: 9}
       beta: {start: 0.1, stop: 0.9, step: 0.1}
-    params: {n_units: 100, epochs: 100}  # M = 0.1 L; epochs are per stage, and there are two
+    params: {n_units: 100}  # M = 0.1 L
+    context_params:
+      winner: {schedule: published}  # at order 0 too, so Fig. 1's four curves all have it
     replicates: 3
     choose_by: recall  # the paper asks which model best summarises the past
 
@@ -27,7 +29,7 @@ sweeps:
   baseline:
     datasets: [mackey_glass, rossler]
     models: [ng]
-    params: {context: delay, order: 30, n_units: 100, epochs: 100}
+    params: {context: delay, order: 30, n_units: 100}
     replicates: 3
     choose_by: recall
 

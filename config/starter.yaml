@@ -1,6 +1,8 @@
 # Run this with `gamma-sweep run FILE`; add --dry-run to see the cost first.
 # Edit it and run it again at any time: only what is new is trained.
 
+# plugins: [methods.py]     # your own generators, models and measures
+
 datasets:
   example:
     generator: mackey_glass  # or rossler, lorenz, logistic, ar1, white_noise
@@ -21,14 +23,16 @@ sweeps:
       beta: {start: 0.1, stop: 0.7, step: 0.3}  # memory reaches order / (1 - beta) rows back
     params:                  # the same in every cell
       n_units: 100           # about a tenth of the training rows at most; som needs a square
-      epochs: 100            # passes in each of two stages; use fewer on a long signal
-    # model_params: {ng: {n_units: 200}}       # exceptions for one model,
-    # dataset_params: {example: {epochs: 20}}  # or for one dataset
+    # data_grid: {noise: [0, 0.1], tau: [17, 30]}  # axes over any option of the datasets
+    # model_params: {ng: {n_units: 200}}        # exceptions for one model,
+    # dataset_params: {example: {n_units: 49}}  # for one dataset,
+    # context_params: {winner: {epochs: 20}}    # or for one context
     replicates: 3            # each has its own seed and stretch of data, which gives error bars
     measures:                # changing these trains nothing
       max_lag: 30            # how far back recall is measured
       max_lead: 10           # how far ahead forecasts are measured
-    choose_by: forecast      # or recall, for the best summary of the last max_lag rows
+    choose_by: forecast      # or recall, for the best summary of the past, or any measure
+    # tasks: {horizon: 48h}  # add forecasts, regimes and alarms to the report
 
 cluster:
   kind: local                # or slurm, pbs, sge, lsf, or a Dask scheduler's address

@@ -21,5 +21,6 @@ from .tasks.anomaly.detector import AnomalyDetector as AnomalyDetector
 from .tasks.forecast.evaluation import compare_forecasts as compare_forecasts
 from .tasks.forecast.forecaster import Forecaster as Forecaster
 from .tasks.regimes.finder import RegimeFinder as RegimeFinder
+from .tasks.signal_model import SignalModel as SignalModel
 
 __version__: str

@@ -52,10 +52,15 @@ def cache_folder() -> Path:
     return Path(tempfile.mkdtemp())
 
 
-def keep_as_private_as(sources: Iterable[Path]) -> None:
-    """From now on, this process grants others no access that one of these files denies them."""
-    mask = os.umask(0o077)
+@contextmanager
+def keep_as_private_as(sources: Iterable[Path]) -> Iterator[None]:
+    """What is written meanwhile grants others no access that one of these files denies them."""
+    usual = mask = os.umask(0o077)
     for source in filter(Path.exists, sources):
         mode = source.stat().st_mode
         mask |= (0 if mode & stat.S_IRGRP else 0o070) | (0 if mode & stat.S_IROTH else 0o007)
     os.umask(mask)
+    try:
+        yield
+    finally:
+        os.umask(usual)

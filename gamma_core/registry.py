@@ -124,7 +124,7 @@ class Registry(Mapping[str, Kind], Generic[Kind]):
 GENERATORS: Registry[Generator] = Registry("datasets.generators", "datasets.clouds")
 MODELS: Registry[ModelKind] = Registry("models.catalogue")
 MEASURES: Registry[Measure] = Registry(
-    *(f"sweep.measures.{topic}" for topic in ("errors", "topology", "recurrence"))
+    *(f"sweep.measures.{topic}" for topic in ("errors", "topology", "recurrence", "forecasts"))
 )
 
 

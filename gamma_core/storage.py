@@ -32,6 +32,7 @@ ESTIMATORS = (
     "AnomalyDetector",
     "Forecaster",
     "RegimeFinder",
+    "SignalModel",
 )
 _PARTS: dict[str, type] = {}
 _SPARSE_ARRAYS = ("data", "indices", "indptr")

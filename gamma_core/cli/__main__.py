@@ -1,3 +1,3 @@
-from gamma_core.cli.app import main
+from gamma_core.cli import main
 
 main()

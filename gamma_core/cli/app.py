@@ -2,7 +2,7 @@
 
 import typer
 
-from gamma_core.cli.encode import encode
+from gamma_core.cli.apply import encode, forecast
 from gamma_core.cli.export import export
 from gamma_core.cli.init import init
 from gamma_core.cli.inspect import inspect
@@ -18,7 +18,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,  # loading Rich would double the time that --help takes
 )
-for command in (inspect, run, status, prune, init, export, encode):
+for command in (inspect, run, status, prune, init, export, encode, forecast):
     app.command()(command)
 
 

@@ -2,7 +2,6 @@
 
 import json
 import zipfile
-from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -15,22 +14,22 @@ if TYPE_CHECKING:
     import xarray as xr
 
 
-class Criterion(StrEnum):
-    forecast = "forecast"
-    recall = "recall"
-
-
 def export(
     results: Annotated[Path, Argument(help="The results folder.", metavar="RESULTS")] = RESULTS,
     out: Annotated[Path, Option("--out", "-o", help="The file to write.")] = Path("model.npz"),
     sweep: Annotated[str | None, Option(help="The sweep, if the folder has several.")] = None,
     dataset: Annotated[str | None, Option(help="The dataset, if the sweep has several.")] = None,
-    by: Annotated[Criterion | None, Option(help="The error to choose by.")] = None,
+    by: Annotated[
+        str | None, Option(help="The measure to choose the net by, such as recall.")
+    ] = None,
     cell: Annotated[
         str, Option(help="Fix coordinates, such as order=3,beta=0.5. The others are chosen.")
     ] = "",
 ) -> None:
-    """Save the chosen model, or any cell, for `encode` and `gamma_core.load_model`."""
+    """Save the chosen net with its forecaster, detector and regimes, for `encode` and Python."""
+    from gamma_core.files import keep_as_private_as
+    from gamma_core.sweep.exporting import exported
+    from gamma_core.sweep.measures.settings import ERRORS
     from gamma_core.sweep.results import Results
 
     if out.exists() and not _is_model(out):
@@ -41,17 +40,14 @@ def export(
     config = json.loads(cube.attrs["config"])
     fixed = _fixed_coordinates(cube, cell, dataset)
     spec = config["datasets"][fixed["dataset"]]
-    criterion = by.value if by else config["sweep"]["choose_by"]
-    coords = _complete(cube, fixed, criterion if spec["temporal"] else None)
+    criterion = by or config["sweep"]["choose_by"]
+    coords = _complete(
+        cube, fixed, criterion if spec["temporal"] or criterion not in ERRORS else None
+    )
 
-    model = folder.model(sweep, **coords)
-    if not spec["generator"]:
-        signal = folder.dataset(sweep, coords["dataset"]).signal
-        model.metadata_ |= {"step": list(signal.step or ()), "conventions": signal.conventions}
-    # A model gets passed around, and its owner's folders are nobody else's business.
-    model.metadata_ |= {"dataset": spec | {"path": None}}
-    out.parent.mkdir(parents=True, exist_ok=True)
-    model.save(out)
+    model = exported(folder, sweep, coords)
+    with keep_as_private_as(folder.layout.datasets.glob("*.npz")):
+        model.save(out)
     echo(f"Saved {', '.join(f'{axis}={value}' for axis, value in coords.items())} to {out}")
 
 
@@ -69,6 +65,9 @@ def _fixed_coordinates(cube: "xr.Dataset", cell: str, dataset: str | None) -> di
         fixed[axis] = matches[0]
     if "dataset" not in fixed and len(axes["dataset"]) > 1:
         raise InputError(f"choose a --dataset from {', '.join(axes['dataset'])}")
+    for axis in json.loads(cube.attrs.get("data_axes", "[]")):
+        if axis not in fixed and len(axes[axis]) > 1:
+            raise InputError(f"choose the data's {axis} with --cell {axis}={axes[axis][0]}")
     return {axis: values[0] for axis, values in axes.items() if len(values) == 1} | fixed
 
 
@@ -101,4 +100,4 @@ def _is_model(path: Path) -> bool:
     if not zipfile.is_zipfile(path):
         return False
     with zipfile.ZipFile(path) as archive:
-        return "prototypes_.npy" in archive.namelist()
+        return any(name.endswith("prototypes_.npy") for name in archive.namelist())

@@ -17,6 +17,10 @@ if TYPE_CHECKING:
 Files = Annotated[list[Path] | None, Argument(metavar="CONFIG.yaml | DATAFILE")]
 Workers = Annotated[int | None, Option(min=1, help="Worker processes. Default: one for each CPU.")]
 DryRun = Annotated[bool, Option("--dry-run", help="Only say what would be trained, and its cost.")]
+Horizon = Annotated[
+    str | None, Option(help="How far to forecast: rows, or a duration such as 48h.")
+]
+Target = Annotated[str | None, Option(help="The columns to forecast, such as a,b. Default: all.")]
 
 
 @reads_files()
@@ -25,10 +29,12 @@ def run(
     out: Out = RESULTS,
     workers: Workers = None,
     dry_run: DryRun = False,
+    horizon: Horizon = None,
+    target: Target = None,
     *,
     options: dict[str, Any],
 ) -> None:
-    """Run a config, or find the best model for data files.
+    """Run a config, or find forecasts, regimes and unusual rows in data files.
 
     With neither, run the papers' sweeps. Only what is missing is trained, so the same command
     extends or resumes a sweep.
@@ -45,6 +51,8 @@ def run(
 
     folder = Folder(out)
     source = load_source(files or [PAPER_CONFIG], options, folder)
+    if horizon or target:
+        source = source.with_tasks(horizon=horizon, targets=target and target.split(","))
     planned = plan_run(source, folder)
     if dry_run:
         print(*status.dry_run(planned), sep="\n")

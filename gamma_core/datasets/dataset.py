@@ -38,9 +38,12 @@ class Dataset:
         """All rows of replicate 0."""
         return self.signals[0]
 
+    def whole(self, replicate: int) -> Signal:
+        return self.signals[replicate if self.generated else 0]
+
     def part(self, split: str, replicate: int = 0) -> Signal:
         """The "train", "validation" or "test" part."""
-        return self.signals[replicate if self.generated else 0].take(self.index(split, replicate))
+        return self.whole(replicate).take(self.index(split, replicate))
 
     def index(self, split: str, replicate: int = 0) -> NDArray[np.int64]:
         """Where a part's samples are in the whole signal. Every row of a point cloud trains."""

@@ -59,6 +59,16 @@ class Signal:
     def __len__(self) -> int:
         return len(self.values)
 
+    @property
+    def measured(self) -> NDArray[np.float64]:
+        """The values, with NaN where one was filled in."""
+        return self.values if self.filled is None else np.where(self.filled, np.nan, self.values)
+
+    @property
+    def typical_length(self) -> int:
+        """Half of the rows lie in sequences at least this long."""
+        return int(np.median(np.repeat(self.lengths, self.lengths))) if len(self) else 0
+
     def span(self, rows: int) -> str:
         """A number of rows in words, with its duration if known: "30 rows (2.5 years)"."""
         count = f"{rows:,} row{'' if rows == 1 else 's'}"

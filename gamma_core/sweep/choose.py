@@ -95,7 +95,7 @@ def scores(cube: "xr.Dataset", by: str, split: str = "validation") -> "xr.DataAr
     `better` is "higher".
     """
     numeric = [str(name) for name in cube.data_vars if cube[name].dtype.kind == "f"]
-    require_known("measure to choose by", [by], [*ERRORS, *numeric])
+    require_known("measure to choose by", [ERRORS.get(by, by)], numeric)
     values = cube[ERRORS.get(by, by)]
     if "split" in values.dims:
         values = values.sel(split=split, drop=True)

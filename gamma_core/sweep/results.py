@@ -14,6 +14,7 @@ from gamma_core.datasets.dataset import SPLITS, Dataset
 from gamma_core.errors import InputError
 from gamma_core.registry import MODELS
 from gamma_core.sweep import estimators
+from gamma_core.sweep.analysis import Analysis, analysis_of
 from gamma_core.sweep.cell import Cell
 from gamma_core.sweep.config.axes import labels
 from gamma_core.sweep.config.schema import Sweep, label_of
@@ -145,6 +146,13 @@ class Results:
         label = label_of(name, dict(zip(list(wanted)[1:], marks, strict=True)))
         return self._plan(sweep).dataset_ids[label]
 
+    def analysis(self, sweep: str, name: str, **point: Any) -> Analysis | None:
+        """The tasks fitted to a dataset, if it is a time series and the sweep has `tasks`."""
+        settings, id = self.config(sweep)[0].tasks, self.dataset_id(sweep, name, **point)
+        if settings is None or not self._dataset(id).temporal:
+            return None
+        return analysis_of(self.layout, id, self._dataset(id), settings)
+
     def cell(self, sweep: str | None = None, **coords: Any) -> Cell:
         """One cell, named as for `load_cell`."""
         sweep = self.pick(sweep)
@@ -191,7 +199,7 @@ class Results:
         record = self._record(measure_key) if is_plugin and measure_key in self._cache else {}
         winners = {split: record[split] for split in SPLITS if split in record}
         dataset = self._dataset(plan.dataset_ids[label_of(name, point)])
-        cell = Cell(
+        return Cell(
             coords,
             params,
             dataset,
@@ -199,7 +207,6 @@ class Results:
             lambda: self._fitted(sweep, model_key, coords, params, dataset),
             winners,
         )
-        return cell
 
     def _fitted(
         self, sweep: str, key: str, coords: dict[str, Any], params: dict[str, Any], data: Dataset

@@ -3,12 +3,13 @@
 import subprocess
 import sys
 
+import numpy as np
 import pandas as pd
 import pytest
 import yaml
 
 from gamma_core import NeuralGas, datasets, load_model, open_cube
-from gamma_core.cli.encode import encode
+from gamma_core.cli.apply import encode
 from gamma_core.cli.export import export
 from gamma_core.errors import InputError
 from gamma_core.sweep.choose import choose_cell
@@ -88,29 +89,48 @@ def test_export_replaces_nothing_but_a_model(results):
 
 def test_every_row_keeps_its_place_and_its_own_results(encoded, model_file):
     table = readings(200, seed=1)
-    x, lengths = table[["flow", "level"]].drop(80).to_numpy(), [80, 119]
-    table.loc[80, "flow"] = -999
+    x, held = (table[["flow", "level"]].to_numpy(copy=True) for _ in range(2))
+    x[80], x[90, 0], held[80], held[90, 0] = np.nan, np.nan, held[79], held[89, 0]
+    table.loc[80, ["flow", "level"]] = table.loc[90, "flow"] = -999
     shuffled = table.sample(frac=1, random_state=0)
-    rows = encoded(
-        shuffled[["level", "when", "flow"]].rename(columns=str.upper), steps=2, gaps="split"
-    )
+    rows = encoded(shuffled[["level", "when", "flow"]].rename(columns=str.upper), steps=2)
     assert rows["WHEN"].tolist() == shuffled["when"].tolist()
 
     rows, model = rows.set_axis(shuffled.index).sort_index(), load_model(model_file)
     assert rows.loc[80].drop("WHEN").isna().all()
-    rows = rows.drop(80)
-    assert (rows["state"] == model.predict(x, lengths)).all()
-    assert rows["anomaly_score"].to_numpy() == pytest.approx(model.anomaly_score(x, lengths))
-    forecast = model.forecast(x, 2, lengths)
-    assert rows["forecast_LEVEL_2"].to_numpy() == pytest.approx(forecast.mean[:, 1, 1])
+    assert np.isnan(rows.loc[90, "FLOW"])
+    expected = {
+        "state": model.predict(held),
+        "regime": model.predict_regime(held),
+        "anomaly_score": model.detector_.anomaly_score(x),
+        "forecast_LEVEL_2": model.forecaster_.forecast(held).mean[:, 1, 1],
+    }
+    for name, values in expected.items():
+        assert rows[name].drop(80).to_numpy() == pytest.approx(np.delete(values, 80))
+
+
+def test_the_exported_model_does_all_that_a_net_does_with_the_tasks_answers(model_file, tmp_path):
+    table = readings(400, seed=2)[["flow", "level"]]
+    model = load_model(model_file).calibrate(table, false_alarms=0.05)
+    model.save(tmp_path / "again")
+    model = load_model(tmp_path / "again")
+    assert model.threshold_ == model.detector_.threshold_ != load_model(model_file).threshold_
+    assert "channels" in model.anomalies(table)
+    winners, states, _, forecast, scores = model.stream().push(table)
+    np.testing.assert_array_equal(winners, model.predict(table))
+    np.testing.assert_array_equal(states, model.transform(table))
+    np.testing.assert_allclose(forecast.mean, model.forecast(table).mean)
+    np.testing.assert_allclose(scores, model.anomaly_score(table))
+    before = model.prototypes_
+    assert model.fit(table * 2).prototypes_.mean() == pytest.approx(2 * before.mean(), rel=0.1)
 
 
 def test_a_spike_is_flagged(encoded):
     table = readings(200, seed=1)
     table.loc[120, "flow"] += 5
     rows = encoded(table)
-    assert rows.loc[120, "anomaly"] == 1
-    assert 120 <= rows["anomaly_score"].idxmax() < 130
+    assert rows.loc[120, ["anomaly", "anomaly_column"]].tolist() == [1, "flow"]
+    assert rows["anomaly_score"].idxmax() == 120
 
 
 def test_text_cannot_become_a_formula_and_numbers_stay_numbers(encoded):

@@ -1,7 +1,21 @@
+# The forecaster, the anomaly detector and the regime finder, for the sweeps that have `tasks`.
+rule task:
+    localrule: pipeline.drives_a_cluster
+    input:
+        pipeline.mark("datasets"),
+    output:
+        touch(pipeline.mark("task-{task}")),
+    log:
+        pipeline.log("task-{task}"),
+    run:
+        pipeline.take("task", wildcards.task, log=log)
+
+
 rule figures:
     localrule: True
     input:
         pipeline.mark("cube"),
+        expand(pipeline.mark("task-{task}"), task=pipeline.tasks),
     output:
         touch(pipeline.mark("figures-{sweep}")),
     log:

@@ -58,7 +58,7 @@ def config_for_files(
 
 def _temporal_sweep(dataset: Dataset, path: Path) -> dict[str, Any]:
     parts = [dataset.part(split) for split in SPLITS]
-    train, room = parts[0], min(map(_typical_length, parts))
+    train, room = parts[0], min(part.typical_length for part in parts)
     if room < 8:
         raise InputError(
             f"{path}: sequences of about {room} rows are too short to judge a memory on, once the"
@@ -89,7 +89,9 @@ def _temporal_sweep(dataset: Dataset, path: Path) -> dict[str, Any]:
             "beta": grid.betas,
             **{name: values for name, values in filters.items() if len(values) > 1},
         },
-        "params": {"n_units": units, "epochs": epochs, "memory": max_lag, "horizon": max_lead},
+        "params": {"n_units": units, "memory": max_lag, "horizon": max_lead},
+        "context_params": {"winner": {"epochs": epochs}},  # the others choose their own effort
+        "tasks": {},
         "replicates": grid.replicates,
         "measures": {"max_lag": max_lag, "max_lead": max_lead},
     }
@@ -129,11 +131,6 @@ def _shares_kept(signal: Signal, block: int) -> list[float]:
     values = (values - values[0]) / np.ptp(values, axis=0)
     means = values.reshape(-1, block, values.shape[1]).mean(axis=1)
     return (means.var(axis=0) / values.var(axis=0)).tolist()
-
-
-def _typical_length(signal: Signal) -> int:
-    """Half of the rows lie in sequences at least this long."""
-    return int(np.median(np.repeat(signal.lengths, signal.lengths)))
 
 
 def _seconds(

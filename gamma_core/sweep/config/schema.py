@@ -10,10 +10,12 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationIn
 
 from gamma_core.datasets.spec import ALREADY_CHECKED, DatasetSpec
 from gamma_core.errors import InputError, require_known
+from gamma_core.models.contexts import CONTEXTS
 from gamma_core.registry import MEASURES, MODELS, Measure
 from gamma_core.sweep.cluster.settings import ClusterSettings
 from gamma_core.sweep.config.axes import Axis, labels
 from gamma_core.sweep.config.messages import explain
+from gamma_core.sweep.config.tasks import TaskSettings
 from gamma_core.sweep.estimators import Params, canonical_params, parameter_names
 from gamma_core.sweep.measures.settings import CURVE_DIMS, ERRORS, MeasureSettings
 
@@ -51,6 +53,7 @@ class Sweep(Settings):
     params: Params = Field({}, description="Model parameters that are the same in every cell.")
     model_params: dict[str, Params] = Field({}, description="Exceptions for one model.")
     dataset_params: dict[str, Params] = Field({}, description="Exceptions for one dataset.")
+    context_params: dict[str, Params] = Field({}, description="Exceptions for one `context`.")
     replicates: int = Field(
         1,
         ge=1,
@@ -63,6 +66,9 @@ class Sweep(Settings):
     )
     choose_by: str = Field(
         "forecast", description="The measure that picks the best cell: any variable of the cube."
+    )
+    tasks: TaskSettings | None = Field(
+        None, description="Given, even as `{}`, the report also has forecasts, regimes and alarms."
     )
 
     @property
@@ -83,7 +89,8 @@ class Sweep(Settings):
     @property
     def taken(self) -> list[Measure]:
         """The measures that its cells get."""
-        return [m for m in MEASURES.values() if not m.optional or m.name in self.measures.include]
+        asked = (*self.measures.include, self.choose_by.removesuffix("_error"))
+        return [m for m in MEASURES.values() if not m.optional or m.name in asked]
 
     def variants(self) -> Iterator[Variant]:
         """Each dataset at each point of `data_grid`, last axis fastest."""
@@ -113,6 +120,12 @@ class Sweep(Settings):
             yield self.canonical(model, given)
 
     def canonical(self, model: str, given: Params) -> Params:
+        """One cell's parameters, from the fixed ones and its point of the grid."""
+        context = given.get("context", "winner")
+        given = given | self.context_params.get(str(context), {})
+        # The paper's recurrent models have its schedule, so their order 0 is trained alike.
+        if MODELS[model].is_ours and context == "winner" and any(self.grid.get("order", ())):
+            given = {"schedule": "published"} | given
         return canonical_params(model, given)
 
     def check_names(self) -> None:
@@ -123,10 +136,18 @@ class Sweep(Settings):
         require_known("model in `model_params`", self.model_params, self.models)
         require_known("dataset in `dataset_params`", self.dataset_params, self.datasets)
         used = {name for model in self.models for name in parameter_names(model)}
-        for params in (self.grid, self.params, *self.dataset_params.values()):
+        for params in (
+            self.grid,
+            self.params,
+            *self.dataset_params.values(),
+            *self.context_params.values(),
+        ):
             require_known(f"parameter for {' or '.join(self.models)}", params, used)
         for model, params in self.model_params.items():
             require_known(f"parameter for {model}", params, parameter_names(model))
+        require_known("context in `context_params`", self.context_params, CONTEXTS)
+        if both := [name for p in self.context_params.values() for name in p if name in self.grid]:
+            raise InputError(f"`{both[0]}` is an axis of the grid, so it cannot also be fixed")
         require_known("measure", self.measures.include, MEASURES)
         variables = [variable for measure in self.taken for variable in measure.variables]
         require_known(

@@ -15,6 +15,7 @@ from gamma_core.fingerprint import digest, package_digest
 from gamma_core.sweep.config.messages import explain
 from gamma_core.sweep.config.plugins import is_file, load_plugins
 from gamma_core.sweep.config.schema import Config
+from gamma_core.sweep.config.tasks import TaskSettings
 from gamma_core.sweep.store.folder import Folder, read_json
 
 CONFIG_SUFFIXES = (".yaml", ".yml")
@@ -36,6 +37,19 @@ class Source(NamedTuple):
     def home(self) -> Path:
         """The folder that the config's paths and plugins are relative to."""
         return self.paths[0].parent
+
+    def with_tasks(self, **settings: Any) -> "Source":
+        """The default sweep for a time series, with these settings of its tasks."""
+        name, sweep = next(iter(self.config.sweeps.items()))
+        if self.paths[0].suffix.lower() in CONFIG_SUFFIXES:
+            raise InputError("in a config, `horizon` and `targets` go under a sweep's `tasks`")
+        if sweep.tasks is None:
+            raise InputError("points in no order have no future: leave out --horizon and --target")
+        try:
+            sweeps = {name: sweep.model_copy(update={"tasks": TaskSettings(**settings)})}
+        except ValidationError as error:
+            raise InputError(explain(error)) from None
+        return self._replace(config=self.config.model_copy(update={"sweeps": sweeps}), keep_at=None)
 
 
 class _Loader(yaml.SafeLoader):

@@ -6,7 +6,8 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
 CURVE_DIMS = ("split", "lag", "lead", "k")  # the dimensions of our own measures
-ERRORS = {"forecast": "forecast_error", "recall": "recall_error"}  # short names for `choose_by`
+# Short names for `choose_by`.
+ERRORS = {"forecast": "forecast_error", "recall": "recall_error", "forecaster": "forecaster_error"}
 
 
 class MeasureSettings(BaseModel):

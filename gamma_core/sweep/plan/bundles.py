@@ -38,7 +38,9 @@ def plan_bundles(
 def _kind(task: Task, data: Summary) -> str | None:
     """What the tasks of one bundle have in common; None if this one is better trained alone."""
     cell = task.cells[0]
-    if task.stored or cell.model not in ("som", "ng"):
+    if task.stored or cell.model not in ("som", "ng") or cell.params["schedule"] == "batch":
+        return None
+    if cell.params.get("toroidal") or cell.params.get("topology") == "hexagonal":
         return None
     units, numbers = cell.params["n_units"], width(cell.params, data)
     rows = data.training_rows[cell.replicate]

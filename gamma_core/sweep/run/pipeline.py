@@ -19,6 +19,7 @@ from gamma_core.errors import InputError
 from gamma_core.files import write_text
 from gamma_core.guard import one_line_errors
 from gamma_core.sweep.config.sources import Source, from_config, from_mapping
+from gamma_core.sweep.config.tasks import TASKS
 from gamma_core.sweep.plan.status import dry_run
 from gamma_core.sweep.run import stepping
 from gamma_core.sweep.run.launch import STARTED_KEY
@@ -52,6 +53,7 @@ class Pipeline:
         self.stamps = [self._stamp(sweep) for sweep in self.sweeps]
         # No rule puts out the others, so what hangs on them is not run again for their neighbours.
         self.stale_stamps = [self._stamp(sweep) for sweep in self._stale.stamps]
+        self.tasks = TASKS if any(self._run.sweep(sweep).tasks for sweep in self.sweeps) else ()
         self.drives_a_cluster = self._run.config.cluster.kind != "local"
 
     def mark(self, step: str) -> str:

@@ -5,9 +5,11 @@ the same time stamp. So digests kept beside the results decide, and Snakemake is
 """
 
 import json
+import zipfile
 from typing import Any, NamedTuple, Self
 
 from gamma_core.fingerprint import digest, file_digest, package_digest
+from gamma_core.sweep.config.tasks import TASKS
 from gamma_core.sweep.plan.cells import Plan, load_plan
 from gamma_core.sweep.plan.inputs import is_stored
 from gamma_core.sweep.run.state import Run
@@ -24,6 +26,7 @@ class Stale(NamedTuple):
     cubes: list[str]
     store: bool  # whether the Zarr store must be written, if only for the metadata at its root
     stamps: list[str]
+    tasks: list[str]
     figures: list[str]
     report: bool
     reused: int
@@ -31,8 +34,12 @@ class Stale(NamedTuple):
     @property
     def steps(self) -> list[str]:
         """Those before the report that have work, each with its argument after a dash."""
-        wanted = {"datasets": self.datasets, "train": self.cubes, "cube": self.store}
-        return [*(step for step in wanted if wanted[step]), *(f"figures-{s}" for s in self.figures)]
+        wanted = {"datasets": self.datasets or self.tasks, "train": self.cubes, "cube": self.store}
+        return [
+            *(step for step in wanted if wanted[step]),
+            *(f"task-{task}" for task in self.tasks),
+            *(f"figures-{sweep}" for sweep in self.figures),
+        ]
 
     @property
     def anything(self) -> bool:
@@ -63,10 +70,21 @@ def find_stale(run: Run) -> Stale:
         cubes=cubes,
         store=bool(cubes) or root != file_digest(folder.cube / "zarr.json"),
         stamps=[sweep for sweep in sweeps if sweep in cubes or not _is_stamped(run, sweep)],
+        tasks=[task for task in TASKS if any(missing_analyses(run, s, task) for s in sweeps)],
         figures=figures,
         report=bool(figures) or not Receipt(folder).is_current(report_digest(run)),
         reused=len({key for plan in plans.values() if plan for key in plan.model_keys}),
     )
+
+
+def missing_analyses(run: Run, sweep: str, task: str) -> list[str]:
+    """The ids of the datasets that a task is still to be fitted to."""
+    stored = run.folder.analyses
+    return [
+        id
+        for key, id in run.analyses(sweep, task).items()
+        if not zipfile.is_zipfile(stored / f"{key}.npz") and not read_json(stored / f"{key}.json")
+    ]
 
 
 def stamp_text(run: Run, sweep: str) -> str:

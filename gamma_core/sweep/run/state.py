@@ -85,6 +85,13 @@ class Run(NamedTuple):
     def cells(self, sweep: str, summaries: dict[str, Summary] | None = None) -> list[PlannedCell]:
         return list(cells_of(self.sweep(sweep), self.inputs, summaries or self.summaries(sweep)))
 
+    def analyses(self, sweep: str, task: str) -> dict[str, str]:
+        """The ids of the datasets that a sweep fits a task to, by the key of the fitted task."""
+        settings, inputs = self.sweep(sweep).tasks, map(self.inputs.get, self.dataset_ids(sweep))
+        return {
+            settings.key(task, i.id): i.id for i in inputs if settings and i and i.spec.temporal
+        }
+
     def cube_digest(self, name: str) -> str:
         """Of all that a cube's content depends on."""
         sweep = self.sweep(name)

@@ -26,6 +26,7 @@ IMPORTS = {
         "gamma_core.sweep.cluster.dispatch",
         "gamma_core.sweep.run.worker",
     ),
+    "task": (_STEPS, *_NETS, "gamma_core.models.neural_gas", "pandas"),
     "cube": (_STEPS, "xarray", "zarr", "dask.array", "gamma_core.sweep.store.cube"),
     "figures": (_STEPS, *_NETS, "xarray", "zarr", "matplotlib.figure", "gamma_core.report.figures"),
     "report": (_STEPS, "gamma_core.report.findings", "gamma_core.report.page"),

@@ -3,18 +3,21 @@
 import multiprocessing
 import os
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 
+from gamma_core.datasets.dataset import Dataset
 from gamma_core.files import keep_as_private_as
 from gamma_core.fingerprint import file_digest
 from gamma_core.guard import FAILED, one_line_errors
+from gamma_core.sweep.analysis import forecast_settings, store_task
 from gamma_core.sweep.cluster.settings import granted_cpus
-from gamma_core.sweep.plan.inputs import store
+from gamma_core.sweep.config.tasks import TaskSettings
+from gamma_core.sweep.plan.inputs import dataset_path, load_dataset, store
 from gamma_core.sweep.run.messages import print_notes
-from gamma_core.sweep.run.stale import Stale, drawing_digest, report_digest
+from gamma_core.sweep.run.stale import Stale, drawing_digest, missing_analyses, report_digest
 from gamma_core.sweep.run.state import Run
 from gamma_core.sweep.run.stopping import end_with_parent, interrupt_once, record_stop
 from gamma_core.sweep.store.folder import Folder, named_by_digest, write_json
@@ -36,6 +39,21 @@ def datasets(run: Run, cores: int) -> None:
         with ProcessPoolExecutor(cores, context, end_with_parent) as pool:
             list(pool.map(partial(store, run.folder), missing))
     print_notes(run, {input.id for input in missing})
+    for sweep in run.entries:  # a wrong horizon or target should not wait for the training
+        for dataset, settings, _ in _to_analyse(run, sweep, "forecaster"):
+            forecast_settings(dataset, settings)
+
+
+def task(run: Run, cores: int, name: str) -> None:
+    for sweep in run.entries:
+        for dataset, settings, id in _to_analyse(run, sweep, name):
+            store_task(run.folder, name, id, dataset, settings)
+
+
+def _to_analyse(run: Run, sweep: str, task: str) -> Iterator[tuple[Dataset, TaskSettings, str]]:
+    for id in missing_analyses(run, sweep, task):
+        if (settings := run.sweep(sweep).tasks) and dataset_path(run.folder, id).exists():
+            yield load_dataset(run.folder, id), settings, id
 
 
 def train(run: Run, cores: int) -> None:
@@ -72,7 +90,7 @@ def report(run: Run, cores: int) -> None:
 
 
 STEPS: dict[str, Callable[..., None]] = {
-    step.__name__: step for step in (datasets, train, cube, figures, report)
+    step.__name__: step for step in (datasets, task, train, cube, figures, report)
 }
 
 
@@ -85,8 +103,8 @@ def main(root: Path, cores: int, name: str, *arguments: str) -> int:
             run = Run.load(folder)
             os.chdir(run.cwd)  # a queue's jobs start, and leave their logs, where the user is
             sources = [path for input in run.inputs.values() for path in input.spec.paths]
-            keep_as_private_as([*sources, *named_by_digest(folder.datasets)])
-            with as_step(folder.root, run.lock):
+            private = keep_as_private_as([*sources, *named_by_digest(folder.datasets)])
+            with private, as_step(folder.root, run.lock):
                 STEPS[name](run, cores, *arguments)
     except SystemExit as stop:
         record_stop(folder.scratch, stop.code)

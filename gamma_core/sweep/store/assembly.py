@@ -19,6 +19,7 @@ from gamma_core.sweep.store.packs import CellCache
 _DIMENSIONS = {
     "lag": Variable("lag", "rows"),
     "lead": Variable("lead", "rows"),
+    "ahead": Variable("rows ahead", "rows"),
     "k": Variable("hop distance: in the map if positive, in the data if negative", "hops"),
     "split": Variable("part of the data"),
     "downsample": Variable("downsample", "rows"),

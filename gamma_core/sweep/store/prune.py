@@ -1,10 +1,12 @@
 """Drop what no sweep in a results folder uses."""
 
+import json
 from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
 from gamma_core.errors import InputError
+from gamma_core.sweep.config.tasks import TASKS, TaskSettings
 from gamma_core.sweep.plan.cells import load_plan
 from gamma_core.sweep.store.folder import Folder, named_by_digest
 from gamma_core.sweep.store.index import read_index, write_index
@@ -27,7 +29,7 @@ class Garbage(NamedTuple):
         sweeps = "".join(f"sweep {name} with its cube and figures, " for name in self.sweeps)
         return (
             f"{sweeps}{self.models} trained cells, {self.measures} sets of measures and "
-            f"{len(self.files)} files of old datasets and plans ({self.size / 1e6:.1f} MB)"
+            f"{len(self.files)} files of old datasets, tasks and plans ({self.size / 1e6:.1f} MB)"
         )
 
 
@@ -46,11 +48,17 @@ def find_garbage(folder: Folder, forget: Collection[str] = ()) -> Garbage:
                 raise InputError(f"{folder.plans} lacks `{sweep}`; run that sweep before pruning")
             keys.update(plan.model_keys, plan.measure_keys)
             stems.update(plan.dataset_ids.values(), [name])
+            if settings := _task_settings(folder, sweep):
+                stems.update(settings.key(t, id) for t in TASKS for id in plan.dataset_ids.values())
 
     cache = CellCache(folder.cells)
     unused = {key: size for key, size in cache.sizes.items() if key not in keys}
     measures = sum("tqe" in record or "layout" in record for _, record in cache.read(unused))
-    stored = (*named_by_digest(folder.datasets), *named_by_digest(folder.plans))
+    stored = (
+        f
+        for kind in (folder.datasets, folder.plans, folder.analyses)
+        for f in named_by_digest(kind)
+    )
     files = [file for file in stored if file.stem not in stems]
     size = sum(unused.values()) + sum(file.stat().st_size for file in files)
     return Garbage(sorted(set(forget)), keys, len(unused) - measures, measures, files, size)
@@ -65,6 +73,12 @@ def drop(folder: Folder, garbage: Garbage) -> None:
     folder.write_failures({key: causes[key] for key in garbage.kept_keys & causes.keys()})
     for file in (*garbage.files, *named_by_digest(folder.defaults)):
         file.unlink()
+
+
+def _task_settings(folder: Folder, sweep: str) -> TaskSettings | None:
+    config = json.loads(folder.cube_attrs(sweep).get("config", "{}"))
+    settings = config.get("sweep", {}).get("tasks")
+    return settings and TaskSettings(**settings)
 
 
 def _forget(folder: Folder, sweeps: list[str]) -> None:

@@ -9,11 +9,12 @@ import numpy as np
 import pytest
 import xarray as xr
 
-from gamma_core import NeuralGas, load_cell, metrics, open_cube
+from gamma_core import NeuralGas, choose_cell, load_cell, metrics, open_cube
 from gamma_core.errors import InputError
 from gamma_core.sweep.results import Results
 from gamma_core.sweep.store import swap
 from gamma_core.sweep.store.folder import Folder
+from tests.sweep.run.project import CELLS, assert_same_bits
 
 CELL = {"model": "ng", "order": 1, "beta": 0.7}
 
@@ -131,3 +132,20 @@ def test_the_last_cube_survives_a_failed_write_and_a_kill_between_renames(finish
     replace_cube(folder, 1)
     assert finished.cube().identical(before)
     assert not folder.last_cube.exists()
+
+
+def test_the_forecasters_error_can_be_asked_for_and_chosen_by(finished):
+    before = finished.cube()
+    finished.sweep["choose_by"] = "forecaster"
+    assert finished.run() == (0, CELLS, 0)
+    cube = finished.cube()
+    assert_same_bits(before, cube[list(before)])
+    ours, simple = (cube[name].sel(split="test") for name in ("forecaster_error", "simple_error"))
+    x = Results(finished.results).dataset("temporal", "wave").part("test").values[:, 0]
+    last_value = simple.sel(predictor="last value", ahead=1)
+    np.testing.assert_allclose(last_value, np.sqrt(np.mean(np.diff(x)[:-1] ** 2)))
+    assert (ours < simple.sel(predictor="last value") / 2).all()
+    np.testing.assert_allclose(
+        cube.forecaster_channel_error.sel(split="test", channel="level"), ours
+    )
+    assert choose_cell(cube, by="forecaster").test < choose_cell(cube).test

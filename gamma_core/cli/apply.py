@@ -1,0 +1,92 @@
+"""`gamma-sweep encode` and `gamma-sweep forecast`: apply a saved model to a data file."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option, echo
+
+from gamma_core.cli.file_options import reads_files
+from gamma_core.errors import InputError
+from gamma_core.files import keep_as_private_as
+
+Model = Annotated[Path, Argument(help="A model that `export` saved.", metavar="MODEL")]
+Data = Annotated[Path, Argument(help="A data file with the model's columns.", metavar="FILE")]
+After = Annotated[
+    Path | None, Option(metavar="FILE", help="An earlier file that this one follows on from.")
+]
+
+
+def _out(ending: str) -> Any:
+    return Option("--out", "-o", help=f"A .csv or .parquet file; by default FILE-{ending}.csv.")
+
+
+@reads_files(without=("label", "points"))
+def encode(
+    model: Model,
+    data: Data,
+    out: Annotated[Path | None, _out("encoded")] = None,
+    steps: Annotated[int, Option(min=0, help="How many rows ahead to forecast.")] = 1,
+    after: After = None,
+    *,
+    options: dict[str, Any],
+) -> None:
+    """Write each row's state, regime, anomaly score and forecast beside its timestamp."""
+    from gamma_core.io.answers.encoding import encoded_rows
+
+    out = out or Path(f"{data.stem}-encoded.csv")
+    rows = _apply(partial(encoded_rows, steps=steps), model, data, out, after, options)
+    flagged = f" {rows['anomaly'].sum():,} are flagged as unusual." if "anomaly" in rows else ""
+    echo(f"Wrote {len(rows):,} rows to {out}.{flagged}")
+
+
+@reads_files(without=("label", "points"))
+def forecast(
+    model: Model,
+    data: Data,
+    out: Annotated[Path | None, _out("forecast")] = None,
+    horizon: Annotated[
+        str | None,
+        Option(help="Rows, or a duration such as 48h. Default: all that the model sees."),
+    ] = None,
+    after: After = None,
+    *,
+    options: dict[str, Any],
+) -> None:
+    """Write the rows after a file's end, with their dates and a band that holds about 95%."""
+    from gamma_core.io.answers.forecasting import future_rows
+
+    out = out or Path(f"{data.stem}-forecast.csv")
+    rows = _apply(partial(future_rows, horizon=horizon), model, data, out, after, options)
+    echo(f"Wrote {len(rows):,} rows to {out}.")
+
+
+def _apply(
+    answer: Callable[..., Any],
+    model: Path,
+    data: Path,
+    out: Path,
+    after: Path | None,
+    options: dict[str, Any],
+) -> Any:
+    if not model.is_file():
+        raise InputError(f"{model}: no such file; `gamma-sweep export` saves a model")
+    for source in filter(None, (model, data, after)):
+        if source.exists() and out.exists() and out.samefile(source):
+            raise InputError(f"{out} is an input of this command: give another --out")
+    if out.suffix.lower() not in (".csv", ".parquet") or out.is_dir():
+        raise InputError(f"{out}: --out must name a .csv or .parquet file")
+
+    from gamma_core.io.answers.new_file import read_for
+    from gamma_core.io.writing import write_rows
+    from gamma_core.storage import load_model
+
+    fitted = load_model(model)
+    file = read_for(fitted, data, options, after)
+    rows = answer(fitted, file)
+    with keep_as_private_as([data]):
+        write_rows(rows, out)
+    for note in file.signal.notes:
+        echo(note)
+    return rows

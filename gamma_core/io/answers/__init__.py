@@ -1,0 +1,1 @@
+"""A saved model's answers for a new file, as tables."""
