@@ -69,8 +69,9 @@ class Reach:
             return
         self._forms.add(statement.form)
         ours = module.name.startswith(f"{_OURS}.")
-        self.attributes |= statement.attributes - {ANY_ATTRIBUTE} if ours else statement.attributes
-        self.own_attributes |= statement.attributes if is_root or not ours else set()
+        attributes = statement.attributes - {ANY_ATTRIBUTE} if ours else statement.attributes
+        self.attributes |= attributes
+        self.own_attributes |= attributes if is_root or not ours else set()
         for reference in statement.references:
             self._resolve(module, reference, statement, is_root and reference in statement.bases)
         for name in statement.loaded:

@@ -43,7 +43,7 @@ def test_a_sweep_stopped_again_and_again_ends_as_an_unbroken_one(
         (kill_driver, in_a_cell, narrow),
         (press_ctrl_c, in_a_cell, narrow),
         (kill_driver, {"pause_at": "*.zarr/s/tqe/*"}, narrow),
-        (kill_group, {"pause_at": "*/figures/*"}, unbroken),
+        (kill_group, {"pause_at": "*/staged-*.png"}, unbroken),
     ]:
         run = start(entry, results, **moment)
         run.paused()
