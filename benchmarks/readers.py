@@ -19,6 +19,7 @@ FORMATS = {
         100_000,
         lambda table, path: table.to_csv(path, sep=";", decimal=",", date_format="%d.%m.%Y %H:%M"),
     ),
+    "gzipped CSV": ("a.csv.gz", 100_000, lambda table, path: table.to_csv(path)),
     "Parquet": ("a.parquet", 100_000, lambda table, path: table.to_parquet(path)),
     "netCDF": ("a.nc", 100_000, lambda table, path: table.to_xarray().to_netcdf(path)),
     "npy": ("a.npy", 100_000, lambda table, path: np.save(path, table.to_numpy())),
@@ -26,10 +27,10 @@ FORMATS = {
 }
 
 
-def sensor_table(rows: int) -> pd.DataFrame:
-    values = np.random.default_rng(0).normal(size=(rows, 4)).round(4)
+def sensor_table(rows: int, channels: int = 4) -> pd.DataFrame:
+    values = np.random.default_rng(0).normal(size=(rows, channels)).round(4)
     time = pd.date_range("2024-01-13", periods=rows, freq="min", name="time")
-    return pd.DataFrame(values, time, list("abcd"))
+    return pd.DataFrame(values, time).add_prefix("sensor ")
 
 
 def run(scale: float = 1.0) -> Iterator[Row]:
@@ -45,6 +46,16 @@ def run(scale: float = 1.0) -> Iterator[Row]:
                 f"{times[0]:.2f} s and {times[1]:.2f} s: {times[1] / times[0]:.1f}×",
                 "about 10× at most",
             )
+        path, times = Path(folder, "wide.csv"), []
+        for channels in (1000, 4):
+            sensor_table(int(1_000_000 * scale) // channels, channels).to_csv(path)
+            times.append(seconds(partial(read, path), 2))
+        yield Row(
+            "Read a CSV of 1,000 channels",
+            "as many values in 4 channels",
+            f"{times[0]:.2f} s and {times[1]:.2f} s: {times[0] / times[1]:.1f}×",
+            "a few times at most",
+        )
 
 
 if __name__ == "__main__":

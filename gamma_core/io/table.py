@@ -157,4 +157,4 @@ def sample(column: pd.Series | pa.Array, size: int = 100) -> list[str]:
 
 
 def folded(name: str) -> str:
-    return "".join(unicodedata.normalize("NFKC", name).casefold().split())
+    return re.sub(r"[\s\0]", "", unicodedata.normalize("NFKC", name).casefold())

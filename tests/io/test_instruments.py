@@ -260,3 +260,10 @@ def test_time_may_run_along_the_rows(read_saved, key, starts, names, step):
     assert (signal.values[:, 0] == A).all()
     assert (signal.step.describe(), signal.lengths.tolist()) == (step, [N])
     assert len(read_saved(table, columns=list(names[:2]))) == len(table)
+
+
+def test_years_by_twelve_nameless_columns_are_months(read_saved):
+    rows = [f"{1950 + n} {' '.join(map(str, year))}\n" for n, year in enumerate(A.reshape(-1, 12))]
+    signal = read_saved(text("1950 1969\n", rows, "-99.99\nAn index of the sea surface\n"))
+    assert (signal.values[:, 0] == A).all()
+    assert signal.step.describe() == "1 month"

@@ -46,6 +46,7 @@ RAMP = np.arange(N)
             "1 working day",
         ),
         ({"time": HOURS[0] + pd.to_timedelta(RAMP // 10, "s")}, "100 milliseconds"),
+        ({"date": HOURS.date, "time": HOURS.hour * 3600}, "1 hour"),
         ({"Time (ms)": RAMP * 4}, "4 milliseconds"),
         ({"time_s": (RAMP / 360).round(3)}, "2.78 milliseconds"),
         ({"t": RAMP / 4}, "0.25 time units"),
@@ -94,6 +95,11 @@ def test_interleaved_ids_are_separate_sequences(read_saved, table):
     assert signal.columns == ("x",)
     assert signal.lengths.tolist() == [N // 2] * 2
     assert (signal.values[:, 0] == np.r_[X[::2], X[1::2]]).all()
+
+
+def test_a_time_may_restart_with_each_series(read_saved):
+    signal = read_saved({"time": RAMP % 20, "who": RAMP // 20, "age": 30 + RAMP // 120, "x": X})
+    assert (signal.columns, signal.lengths.tolist()) == (("x",), [20] * 12)
 
 
 def test_two_columns_may_make_the_id(read_saved):

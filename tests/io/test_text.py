@@ -40,6 +40,7 @@ SAME = {
     "doubled tabs in the header": HEADER.replace(",", "\t\t") + "\n" + BODY.replace(",", "\t"),
     "a small table above": "month,year\n" + "".join(f"{n},2012\n" for n in range(12)) + CLEAN,
     "a long remark below": CLEAN + "Source: logger, boiler room, north wall, second shelf\n",
+    "midnight as 24:00": CLEAN.replace("01-12 00:00", "01-11 24:00"),
     "year first": TABLE.to_csv(date_format="%y.%m.%d %H:%M"),
     "compact dates": TABLE.to_csv(date_format="%Y%m%d:%H%M"),
     "title": "Boiler 3, spring, 2024, all rows\n\n" + CLEAN,
@@ -77,6 +78,16 @@ def test_without_a_header_the_first_row_is_data(read_saved):
     signal = read_saved(BODY)
     assert signal.columns == ("1", "2")
     assert (signal.values == TABLE.to_numpy()).all()
+
+
+def test_a_title_is_no_header(read_saved):
+    assert read_saved("Boiler\n" + TABLE["temp"].to_csv(header=False)).columns == ("1",)
+
+
+def test_one_wrong_stamp_changes_no_other(read_saved):
+    stamps = TIME.as_unit("s").astype(int).where(TIME[30] != TIME, 0)
+    signal = read_saved(TABLE.set_axis(stamps.rename("timestamp")).to_csv())
+    assert (signal.time[1:] == TIME.delete(30).to_numpy()).all()
 
 
 def test_the_numbers_that_pandas_writes_as_a_header_are_not_data(read_saved):
@@ -138,7 +149,7 @@ def test_a_doubt_is_named_and_an_option_settles_it(read_saved, text, message, op
         (CLEAN + "2024-01-14,1,2,3,4,5\n", "line 74 has more fields"),
         (CLEAN + '"2024-01-14,1,2\n' + BODY, "quotation mark"),
         (COMMAS + "2024-01-14;1.5;2\n", "'1.5' in column 'temp', line 74"),
-        ("x;y\n1 kW;1\n2 MW;5\n", "column 'x' mixes the units MW, kW"),
+        ("x\n1 kW\n2 MW\n3 kW\n4 MW\n", r"x \(text\)"),
         ("d,x\n13/01/2024,1\n01/14/2024,2\n", "line 3 is no date with the day first"),
         ("d,x\n24/01/13,1\n24/01/14,2\n24/01/15,4\n", "may start or end with its year"),
     ],
@@ -160,5 +171,6 @@ def test_a_huge_file_is_refused_unread(tmp_path):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
 def test_the_usual_encodings_keep_their_accents(tmp_path, encoding):
-    (tmp_path / "x.csv").write_text(CLEAN.replace("temp", "Température (°C)"), encoding=encoding)
+    table = TABLE.rename(columns={"temp": "Température (°C)"}).assign(État="\x1b[31marrêt\x1b[0m")
+    table.to_csv(tmp_path / "x.csv", encoding=encoding)
     assert read(tmp_path / "x.csv").columns == ("Température (°C)", "load")

@@ -65,17 +65,19 @@ def parse_clock(table: RawTable, name: str) -> Floats:
 
 
 def dates_from_numbers(name: str, values: Floats) -> Dates | None:
-    """Read Unix times, spreadsheet day numbers and 20240131, if all values are in their range."""
-    low, high = np.fmin.reduce(values), np.fmax.reduce(values)
+    """Read Unix times, spreadsheet day numbers and 20240131, if nearly all are in their range."""
+    if np.isnan(values).all():
+        return None
+    low, high = np.nanquantile(values, [0.02, 0.98], method="nearest")
     for digits in (6, 8, 10, 12, 14):
         if 17 * 10 ** (digits - 2) <= low and high < 22 * 10 ** (digits - 2):
             text = pd.Series(values).round().astype("Int64").astype("string")
             dates = _naive(text, "%Y%m%d%H%M%S"[: digits - 2])
-            if np.array_equal(np.isnat(dates), np.isnan(values)) and not np.nansum(values % 1):
+            if np.mean(np.isnat(dates) != np.isnan(values)) <= 0.02 and not np.nansum(values % 1):
                 return dates
     for per_second in (1, 1e3, 1e6, 1e9):
         if 3e8 * per_second <= low and high < 4.2e9 * per_second:
-            return np.datetime64(0, "us") + as_duration(values / per_second)
+            return np.datetime64(0, "us") + as_duration((values / per_second).clip(0, 1e10))
     if {"date", "datetime", "timestamp", "datum"} & set(words(name)) and 2e4 < low <= high < 6e4:
         return np.datetime64("1899-12-30", "us") + as_duration(np.round(values * 86400))
     return None
@@ -123,12 +125,14 @@ def _parse(text: pd.Series) -> Dates:
     for pattern, better in _REWRITES.items():
         if any(re.search(pattern, example) for example in examples):
             text = text.str.replace(pattern, better, regex=True)
+    if (day_ends := text.str.contains("[ T]24:00").to_numpy(bool, na_value=False)).any():
+        text = text.str.replace("([ T])24:00", r"\g<1>00:00", regex=True)
     dates = np.full(len(text), np.datetime64("NaT"), "M8[us]")
     # From the fastest parser to the most lenient. "Jan-24" is a month, not the 24th.
     for spelling in ("ISO8601", "%b-%y", "%b %y", None, "mixed"):
         if (pending := np.isnat(dates) & text.notna().to_numpy()).any():
             dates[pending] = _naive(text[pending], spelling)
-    return dates
+    return dates + day_ends.astype("m8[D]")
 
 
 def _mostly(table: RawTable, name: str, pattern: str, share: float = 0.8) -> bool:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from gamma_core.datasets.signal import Conventions
 from gamma_core.io.fields.spellings import NUMBER, SUFFIX, decimal_marks, plain
 from gamma_core.io.options import ReadOptions
-from gamma_core.io.table import RawTable, counted, listed, sample
+from gamma_core.io.table import RawTable, counted, sample
 
 Floats = NDArray[np.float64]
 
@@ -45,9 +45,9 @@ class Numbers(dict[str, Floats | None]):
         if not self.table.is_text(name):
             return self.table.kinds[name] in "iuf"
         fields = self.table.examples(name)
-        if all(map(decimal_marks, fields[:8])) and all(map(decimal_marks, fields[-8:])):
+        if all(decimal_marks(field) and field[-1].isdigit() for field in fields[::7]):
             return True
-        words = [field for field in fields if not decimal_marks(field)]
+        words = _words(fields)
         # However often it stands there, one word among various numbers marks the missing ones.
         return 2 * len(words) <= len(fields) or (len(set(words)) == 1 and len(set(fields)) > 3)
 
@@ -59,21 +59,19 @@ class Numbers(dict[str, Floats | None]):
                 return _cast(text)
             return _cast(pc.replace_substring(pc.replace_substring(text, ".", "?"), ",", "."))
         odd = text.filter(pc.invert(pc.match_substring_regex(text, f"^(?:{NUMBER[mark]})$")))
-        mended = {
-            f: plain(f) if mark in decimal_marks(f) else None for f in odd.unique().to_pylist()
-        }
-        units = {unit[0].strip() for f in mended if mended[f] and (unit := SUFFIX.search(f))}
-        if len(units) > 1:
-            raise self.table.error(f"column {name!r} mixes the units {listed(sorted(units))}")
-        if unread := [field for field in mended if mended[field] is None]:
-            mixed = [field for field in unread if decimal_marks(field)]
+        spellings = odd.unique().to_pylist()
+        words = set(_words(spellings))
+        mended = {f: plain(f) for f in spellings if f not in words and mark in decimal_marks(f)}
+        if unread := [field for field in spellings if field not in mended]:
+            mixed = [field for field in unread if field not in words]
             first = self.table.quote(name, pc.index(text, (mixed or unread)[0]).as_py())
             if mixed:
                 raise self.table.error(f"{first} lacks the decimal mark {mark!r} of the others")
             count = pc.sum(pc.is_in(odd, pa.array(unread, text.type))).as_py()
             self.remarks[name] = f"Took {counted(count, 'word')} as missing, first {first}."
-        place = pc.index_in(text, pa.array(mended, text.type))
-        text = pc.if_else(place.is_null(), text, pa.array(mended.values(), text.type).take(place))
+        better = pa.array(map(mended.get, spellings), text.type)
+        place = pc.index_in(text, pa.array(spellings, text.type))
+        text = pc.if_else(place.is_null(), text, better.take(place))
         digits = pc.replace_substring_regex(text, f"[{other} '’]", "")
         return _cast(pc.replace_substring(digits, ",", "."))
 
@@ -103,6 +101,12 @@ class Numbers(dict[str, Floats | None]):
         texts = filter(self.is_numeric, filter(self.table.is_text, self.table.names[:50]))
         marks = {_proven_mark(self._marked(name)) for name in texts} - {None}
         return marks.pop() if len(marks) == 1 else None
+
+
+def _words(fields: list[str]) -> list[str]:
+    """The fields that are no numbers, or that have units which differ."""
+    mixed = len({unit[0].strip() for f in fields if (unit := SUFFIX.search(f))}) > 1
+    return [f for f in fields if not decimal_marks(f) or (mixed and SUFFIX.search(f))]
 
 
 def _proven_mark(fields: list[str]) -> str | None:

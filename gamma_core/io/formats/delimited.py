@@ -6,13 +6,14 @@ import io
 import lzma
 import re
 from collections.abc import Callable
+from math import inf
 from pathlib import Path
 from typing import Any
 from zipfile import ZipFile
 
-import charset_normalizer
 import pandas as pd
 import pyarrow as pa
+from charset_normalizer import from_bytes
 
 from gamma_core.datasets.limits import MAX_TEXT_BYTES
 from gamma_core.errors import InputError
@@ -25,6 +26,9 @@ from gamma_core.io.table import TEXT, RawTable, check_size, counted, listed, tab
 
 def read_delimited(path: Path, options: ReadOptions, packing: str = "") -> RawTable:
     text = _text(path, packing)
+    # Spreadsheets leave any number of rows of bare separators at the end.
+    if (end := text.find("\n", len(text.rstrip(",;\t \n")))) >= 0:
+        text = text[: end + 1]
     lines = text.split("\n", HEAD_ROWS)[:HEAD_ROWS]
     last_lines = text.rsplit("\n", TAIL_ROWS)[-TAIL_ROWS:]
     separator = find_separator(path, lines, options)
@@ -89,7 +93,9 @@ def _text(path: Path, packing: str) -> str:
                     f"{path} unpacks to over {MAX_TEXT_BYTES / 1e6:,.0f} MB, the limit"
                 )
     refuse_other_formats(path, bytes(data[:512]))
-    match = charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    # Valid UTF-8 is never chance, however untidy the text looks to the library.
+    matches = from_bytes(data, threshold=inf, cp_isolation=["utf_8", "utf_16", "cp1252"])
+    match = min(matches, key=lambda match: match.encoding == "cp1252", default=None)
     if match is None:
         raise InputError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252, nor a known format")
     return str(match).replace("\r\n", "\n").replace("\r", "\n")

@@ -17,7 +17,7 @@ HEAD_ROWS, TAIL_ROWS = 400, 40  # the header is looked for in the first half of 
 
 _UNIT = re.compile(
     r"(?i)[(\[].*[)\]]|\S{0,3} ?[°%/µ²³].{0,4}|-+|units?|[kmhn]?(?:[smgvawl]|pa|hz|wh|bar)|deg ?\w?"
-    r"|ppm|min|[hck]|utc|ts|rn|\d+[sdn]|yyyy.*|hh:.*|.* -?\d+[.,]\d+"
+    r"|ppm|seconds|volts|min|[hck]|utc|ts|rn|\d+[sdn]|yyyy.*|hh:.*|.* -?\d+[.,]\d+"
 )
 _PROSE = re.compile(r"(?i)the|of|and|are|from|for|with|this|please|we|by")
 _SUMMARY = re.compile(r"(?i)(?:grand )?(?:totals?|sum|summe|gesamt|mean|average)\b.*")
@@ -50,8 +50,9 @@ def find_layout(
     spaced = bool(lines) and width > 1 and head[filled[-1]] == (lines or [])[filled[-1]].split()
     names = {n: _aligned(head[n], width, lines[n] if lines else "", spaced) for n in above}
     if spaced:  # a sentence may have as many words as there are columns, but not just above them
-        near = takewhile(lambda n: names[n] or all(map(_UNIT.fullmatch, head[n])), above[::-1])
-        names = {n: names[n] for n in near}
+        worded = [n for n in above if not all(kind_of(f) or _UNIT.fullmatch(f) for f in head[n])]
+        top = max((n for n in worded if not names[n]), default=-1)
+        names = {n: names[n] for n in above if n > top}
 
     def fitness(n: int) -> tuple[bool, int, int, int]:
         """Names are all different, unlike a row of groups, and are not units."""
@@ -62,8 +63,10 @@ def find_layout(
 
     best = max((n for n in names if names[n]), key=fitness, default=None)
     if best is not None and 2 * sum(map(bool, names[best])) <= sum(map(bool, body[0])):
-        titled = width > 2 or not (names[best][-1] or best + 1 in set(filled) - set(above))
-        best = None if titled and (len(names[best]) >= width or not names[best][1:]) else best
+        few, adjacent = names[best], best + 1 in set(filled) - set(above)
+        # So few names are a title, unless they lack only an index's or the rows are too long.
+        if not (1 < len(few) < width or (len(few) == width == 2 and (few[1] or adjacent))):
+            best = None
     last = max(above, default=-1) if best is None else best
     data = [n for n in filled if n > last and n not in above]
     header = None if best is None or options.header is False else names[best]
@@ -80,7 +83,8 @@ def _foreign_test(body: list[Row], width: int, options: ReadOptions) -> Callable
     """A test for rows that are unlike those in `body`."""
     words = Counter(word for row in body for word in set(row[:60]) if not kind_of(word))
     usual = {word for word, count in words.items() if count >= max(2, len(body) / 5)}
-    blank, shortest, kinds = MISSING | usual | set(options.missing), min(map(len, body)), {}
+    blank, kinds = MISSING | usual | set(options.missing), {}
+    shortest = sorted(map(len, body))[len(body) // 3]
     for c in range(min(width, 60)):
         found = [kind_of(row[c]) for row in body if c < len(row) and row[c] not in blank]
         if any(found) and found.count("") <= max(1, len(found) / 5):

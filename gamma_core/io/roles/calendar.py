@@ -16,7 +16,7 @@ from gamma_core.io.table import words
 
 Parts = dict[str, str]  # the column of each part, from the largest part to the smallest
 
-_IN_A_DAY = "clock hour hhmm"
+_IN_A_DAY = "clock hour hhmm daysecond"
 # Each part's least and greatest value, its seconds, the parts that may follow, and its names.
 _PARTS = {
     "date": (0, 0, 0, _IN_A_DAY, ""),
@@ -28,18 +28,20 @@ _PARTS = {
     "doy": (0, 366, 86400, _IN_A_DAY, "doy dayofyear jday julianday day"),
     "weekday": (0, 7, 0, "", "weekday dayofweek"),
     "clock": (0, np.inf, 1, "", ""),
-    "hour": (0, 24, 3600, "minute", "hour hr hh stunde"),
+    "hour": (0, 24, 3600, "minute", "hour hr hh stunde time"),
     "hhmm": (0, 2400, 1, "second", "hhmm hrmn hourminute hour time"),
+    "daysecond": (0, 86400, 1, "", "time times seconds sec sod"),
     "minute": (0, 59, 60, "second", "minute min mm mn"),
     "second": (0, 60, 1, "", "second seconds sec ss"),
 }
-_AMBIGUOUS = ("mm", "dd", "min", "mn", "ss", "yy")  # also millimetres, wind direction or minimum
+# Names that may as well mean millimetres, a minimum, a wind direction or a whole clock.
+_AMBIGUOUS = ("mm", "dd", "min", "mn", "ss", "yy", "time", "times", "seconds", "sec", "sod")
 _TRIAL_ROWS = 5000
 
 
 def is_calendar_part(numbers: Numbers, name: str) -> bool:
     """Whether a column is named like a part, and its values bear that out."""
-    named = [part for part in _PARTS if _is_named(name, part) and name.lower() not in _AMBIGUOUS]
+    named = [p for p in _PARTS if _is_named(name, p) and "".join(words(name)) not in _AMBIGUOUS]
     return any(_values(numbers, name, part) is not None for part in named)
 
 
@@ -66,7 +68,9 @@ def time_from_parts(
         near = [name for name in free[after : after + 3] if unfinished and not is_id_name(name)]
         for part in following:
             named = [name for name in free if vouched(name, part)]
-            guess = part not in ("quarter", "week", "clock") if parts else part == "year"
+            guess = (
+                part not in ("quarter", "week", "clock", "daysecond") if parts else part == "year"
+            )
             for name in named[:2] or near * guess:
                 if name not in parts.values() and values(name, part) is not None:
                     yield (longer := parts | {part: name})
@@ -106,7 +110,7 @@ def _values(numbers: Numbers, name: str, part: str) -> NDArray[np.float64] | Non
         values = text.str[:3].where(text.str.fullmatch("[a-z.]+|q.")).map(known).to_numpy(float)
     low, high, *_ = _PARTS[part]
     low = 1700 if part == "year" and not _is_named(name, part) else low
-    whole = (values % 1 == 0) | (part in ("hour", "second") and _is_named(name, part))
+    whole = (values % 1 == 0) | (part in ("hour", "second", "daysecond") and _is_named(name, part))
     fits = (low <= values) & (values <= high) & whole & ((values % 100 < 60) | (part != "hhmm"))
     if fits.sum() < max(1, 0.98 * np.count_nonzero(~np.isnan(values)), 0.5 * len(values)):
         return None

@@ -72,7 +72,9 @@ def series_of(table: RawTable, ids: list[str]) -> tuple[Ints, tuple[str, ...]]:
     if not ids:
         return np.zeros(len(table), np.int64), ()
     # As written, since NA may well be a name.
-    keys = [table.written[name].astype("string").replace("", pd.NA) for name in ids]
+    keys = [
+        table.written[name].astype("string").replace("", pd.NA).str.normalize("NFC") for name in ids
+    ]
     codes, names = pd.factorize(keys[0].str.cat(keys[1:], sep=", ") if keys[1:] else keys[0])
     # A rare spelling of a name, in another case for instance, is a slip and not another series.
     counts = pd.Series(np.bincount(codes[codes >= 0], minlength=len(names)))

@@ -3,6 +3,8 @@
 import re
 from dataclasses import replace
 
+import pandas as pd
+
 from gamma_core.io.fields.spellings import MONTHS
 from gamma_core.io.options import ReadOptions
 from gamma_core.io.table import RawTable
@@ -18,6 +20,11 @@ _RUNS = [
 def unfolded(table: RawTable, options: ReadOptions) -> RawTable:
     """One row for each value, if a run of columns after the year or day is named like its parts."""
     names, wanted = table.names, options.temporal and options.columns in (None, ["value"])
+    if wanted and not table.named and len(names) == 13 and len(table) > 2:
+        years = pd.to_numeric(table.written[names[0]], errors="coerce")
+        if years.between(1700, 2200).all() and (years.diff()[1:] == 1).all():
+            names = ["year", *MONTHS]
+            table = replace(table, written=table.written.set_axis(names, axis=1), named=True)
     for start in range(1, 6) if wanted and "value" not in names else ():
         dated = re.search(r"(?i)year|yr|jahr|dat[eu]|day|unnamed", " ".join(names[:start]))
         for part, first, patterns in _RUNS if dated else ():
