@@ -4,6 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from gamma_core.io.matching import read_like
+
 N = 240
 RAMP = np.arange(N)
 A, B = (np.random.default_rng(0).normal(size=(2, N)) + 3 * np.sin(RAMP / 5) + [[15], [50]]).round(2)
@@ -267,3 +269,15 @@ def test_years_by_twelve_nameless_columns_are_months(read_saved):
     signal = read_saved(text("1950 1969\n", rows, "-99.99\nAn index of the sea surface\n"))
     assert (signal.values[:, 0] == A).all()
     assert signal.step.describe() == "1 month"
+
+
+@pytest.mark.parametrize("source", FILES)
+def test_a_short_file_from_the_same_source_is_read_alike(saved, source):
+    content = FILES[source][0]
+    whole, table, *_ = read_like(saved(content), 2, {})
+    kept = content.splitlines(keepends=True)[: table.written.index[3]]
+    short = read_like(saved("".join(kept)), whole.columns, whole.conventions, whole.step).signal
+    places = [whole.rows.tolist().index(row) for row in short.rows]
+    assert len(places) >= 3
+    assert (short.values == whole.values[places]).all()
+    assert (short.time == whole.time[places]).all()

@@ -174,3 +174,10 @@ def test_the_usual_encodings_keep_their_accents(tmp_path, encoding):
     table = TABLE.rename(columns={"temp": "Température (°C)"}).assign(État="\x1b[31marrêt\x1b[0m")
     table.to_csv(tmp_path / "x.csv", encoding=encoding)
     assert read(tmp_path / "x.csv").columns == ("Température (°C)", "load")
+
+
+def test_a_table_may_have_thousands_of_columns(read_saved):
+    values = np.random.default_rng(0).normal(size=(12, 2000)).round(2)
+    assert (
+        read_saved(pd.DataFrame(values, TIME[:12]).add_prefix("c").to_csv()).values == values
+    ).all()

@@ -136,8 +136,8 @@ def _parse(text: pd.Series) -> Dates:
 
 
 def _mostly(table: RawTable, name: str, pattern: str, share: float = 0.8) -> bool:
-    fields = table.examples(name)
-    return sum(bool(re.fullmatch(pattern, f)) for f in fields) >= max(1, share * len(fields))
+    fields, fits = table.examples(name), re.compile(pattern).fullmatch
+    return any(map(fits, fields[::7])) and len(list(filter(fits, fields))) >= share * len(fields)
 
 
 def _naive(written: Any, spelling: str | None) -> Dates:

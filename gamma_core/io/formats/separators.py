@@ -27,7 +27,7 @@ def split(lines: list[str], separator: str) -> list[list[str]]:
 
 def find_separator(path: Path, lines: list[str], options: ReadOptions) -> str:
     """The separator that finds the most values in typical lines."""
-    filled = [line[:1000] for line in lines if line.strip() and not line.startswith("# ")]
+    filled = [line[:1000] for line in lines if not re.match(r"\s*$|#(\s|$)", line)]
     found, all_values = {}, {}
     for separator in "\t;|," + SPACES:
         rows = [split([line], separator)[0] for line in filled[len(filled) // 2 :][:20]]

@@ -41,7 +41,7 @@ _TRIAL_ROWS = 5000
 
 def is_calendar_part(numbers: Numbers, name: str) -> bool:
     """Whether a column is named like a part, and its values bear that out."""
-    named = [p for p in _PARTS if _is_named(name, p) and "".join(words(name)) not in _AMBIGUOUS]
+    named = [] if _bare(name) in _AMBIGUOUS else [p for p in _PARTS if _is_named(name, p)]
     return any(_values(numbers, name, part) is not None for part in named)
 
 
@@ -80,8 +80,8 @@ def time_from_parts(
         times, named = joined(parts), sum(vouched(name, part) for part, name in parts.items())
         # Names are trusted, but only unbroken time vouches for other columns.
         sound = forced or named == len(parts) or unbroken(times) > 0.9
-        fit = len(parts) if forced else len(pd.unique(times))
-        return sound * fit, round(unbroken(times), 1), named, -len(parts)
+        fit = len(parts) if numbers.options.time else len(pd.unique(times))
+        return sound * fit, round(unbroken(times), 1), named, len(parts) * (1 if forced else -1)
 
     first = dict(zip(["date"], dates, strict=False))
     if any(np.nansum(date > date.astype("M8[D]")) for date in dates.values()):
@@ -97,7 +97,12 @@ def time_from_parts(
 
 
 def _is_named(name: str, part: str) -> bool:
-    return "".join(word for word in words(name) if word != "utc") in _PARTS[part][4].split()
+    return _bare(name) in _PARTS[part][4].split()
+
+
+@cache
+def _bare(name: str) -> str:
+    return "".join(word for word in words(name) if word != "utc")
 
 
 def _values(numbers: Numbers, name: str, part: str) -> NDArray[np.float64] | None:

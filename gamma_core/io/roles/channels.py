@@ -92,25 +92,21 @@ def _objection(numbers: Numbers, name: str, order: Ints, series: Ints) -> str:
         return "empty"
     if not np.ptp(present):
         return "constant"
-    if series.any() and not (np.diff(values[order]) != 0)[np.diff(series[order]) == 0].any():
+    ordered = values[order]
+    if series.any() and not (np.diff(ordered) != 0)[np.diff(series[order]) == 0].any():
         return "constant in each series"
     if "".join(words(name)) in _LABEL_NAMES | _ANSWER_NAMES and len(np.unique(present)) <= 100:
         return "class"
-    whole = not (present % 1).any()
+    whole = np.array_equal(present, present.round())
     if whole and is_id_name(name) and "id" in words(name):
         return "id"
     # A named counter may have skipped or been shuffled.
     dense = whole and np.ptp(present) < 5 * len(present)
     if dense and is_counter_name(name) and len(pd.unique(present)) == len(present):
         return "row number"
-    if (whole or numbers.options.temporal) and (is_ramp(values) or is_ramp(values[order])):
+    if (whole or numbers.options.temporal) and any(is_ramp(v[:50_000]) for v in (values, ordered)):
         return "row number" if is_counter_name(name) else _RAMP
-    if (
-        numbers.options.temporal
-        and len(present) > 20
-        and np.diff(present).all()
-        and rises(values[order])
-    ):
+    if numbers.options.temporal and len(present) > 20 and np.diff(present).all() and rises(ordered):
         return _RAMP
     return ""
 

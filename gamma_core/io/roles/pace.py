@@ -85,7 +85,7 @@ def find_pace(
             unit, moments = "month", months.astype(float)
             spans = np.diff(moments[measured])[inside]
         elif working and not week.all() and np.is_busday(days, week).mean() > 0.97:
-            steps = np.busday_count(days[:-1], days[1:], week)
+            steps = np.busday_count(days[:-1], days[1:], week).astype(float)
             note = "Rows are working days: weekends and short holidays do not count as gaps."
             return (
                 Step(1, "working day"),
