@@ -21,7 +21,7 @@ from gamma_core.sweep.cluster.pool import Pool
 from gamma_core.sweep.cluster.progress import Meter
 from gamma_core.sweep.cluster.remote import IDENTITY, Reply, admit
 from gamma_core.sweep.cluster.settings import ClusterSettings
-from gamma_core.sweep.cluster.start import scratch_folder, start_pool
+from gamma_core.sweep.cluster.start import clear_leftovers, scratch_folder, start_pool
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -60,10 +60,12 @@ def run_cells(
     if not tasks:
         return
     costs = [max(cost, 1e-6) for cost in costs]
+    meter = Meter(len(tasks), sum(costs))
+    clear_leftovers(folder, meter.say)
     with (
-        Meter(len(tasks), sum(costs)) as meter,
+        meter,
         scratch_folder(folder) as scratch,
-        start_pool(settings, sum(costs), modules, scratch) as pool,
+        start_pool(settings, sum(costs), modules, scratch, meter.say) as pool,
     ):
         admission = partial(admit, IDENTITY, str(scratch), list(modules))
         batches = Batches(costs, together)
@@ -121,13 +123,12 @@ class _Dispatcher:
         # On someone else's scheduler a fit worker may be a moment behind the refused ones.
         if self.refused and self.refused.keys() == self.present and waited > min(patience, 5):
             raise InputError(f"cluster: every worker was refused: {min(self.refused.values())}")
+        awaited = self.pool.awaited()
         if waited > patience:
-            raise InputError(
-                f"cluster: `wait` ran out after {waited:.0f} s waiting for {self.pool.awaited()}"
-            )
+            raise InputError(f"cluster: `wait` ran out after {waited:.0f} s waiting for {awaited}")
         if waited > self.next_notice:
             self.next_notice += min(self.next_notice * 2, 600)
-            self.meter.say(f"waiting for {self.pool.awaited()} ({waited:.0f} s so far)")
+            self.meter.say(f"waiting for {awaited} ({waited:.0f} s so far)")
 
     def _feed(self, worker: str) -> None:
         if self.batches and not self.serving[worker]:

@@ -43,7 +43,7 @@ class LocalDaskPool(DaskPool):
         super().dismiss(worker)
         return self._processes.dismiss(self.names[worker])
 
-    def awaited(self) -> str:
+    def awaited_workers(self) -> str:
         return self._processes.awaited()
 
 

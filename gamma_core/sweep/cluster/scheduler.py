@@ -35,7 +35,7 @@ class DaskPool:
     """A `Pool` of a scheduler's workers. Subclasses also start them."""
 
     def __init__(self, client: Client) -> None:
-        self.client, self.address = client, str(getattr(client.scheduler, "address", ""))
+        self.client, self.address = client, address_of(client)
         self.names: dict[str, str] = {}  # by address, of every worker ever seen
         self._calls: dict[str, futures.Future[Reply | None]] = {}
 
@@ -63,9 +63,14 @@ class DaskPool:
     def dismiss(self, worker: str) -> str:
         if call := self._calls.pop(worker, None):
             call.cancel()
-        return "its worker died, left or was cut off"
+        return "its worker died or was cut off"
 
     def awaited(self) -> str:
+        if self._calls:
+            return f"an answer from {min(self._calls)}, which the scheduler must be able to reach"
+        return self.awaited_workers()
+
+    def awaited_workers(self) -> str:
         return f"a worker to join {self.address}"
 
     def _present(self) -> dict[str, Any]:
@@ -82,6 +87,11 @@ class DaskPool:
             return None
         except Exception as error:  # as from a worker without gamma-core
             return Reply.of(error)
+
+
+def address_of(client: Client) -> str:
+    assert client.scheduler is not None
+    return str(client.scheduler.address)
 
 
 @contextmanager

@@ -3,6 +3,7 @@
 import os
 import stat
 import subprocess
+import sys
 from functools import partial
 
 import pytest
@@ -48,6 +49,27 @@ def test_a_sweep_over_tls_outlives_a_cancelled_job(entry, start, unbroken, tmp_p
     assert (run.tally(), run.status()) == ((CELLS, 0, 0), 0)
     assert_same_cube(results, unbroken)
     assert not keys.exists()
+
+
+def test_the_next_run_cancels_a_killed_drivers_queued_jobs_and_no_other(tmp_path, monkeypatch):
+    bystander = ["sbatch", "--parsable", "-J", "gamma-sweep", "-p", "closed", "--wrap", "true"]
+    other = subprocess.check_output(bystander, text=True).strip()
+    settings = SLURM | {"workers": 4, "queue": "closed"}
+    run = f"from tests.sweep.cluster.work import *; outcomes([os.getpid] * 4, Path(), **{settings})"
+    with subprocess.Popen([sys.executable, "-c", run], cwd=tmp_path) as driver:
+        until(lambda: len(jobs()) == 3)
+        driver.kill()
+    with monkeypatch.context() as patch:
+        patch.setenv("SQUEUE_STATES", "running")
+        patch.setenv("SCANCEL_STATE", "running")
+        outcomes([os.getpid], tmp_path, workers=1)
+    assert jobs() == [other]
+    subprocess.run(["scancel", other], check=True)
+
+
+def test_memory_may_be_asked_for_by_the_cpu(tmp_path):
+    cell = partial(os.getenv, "SLURM_MEM_PER_CPU")
+    assert outcomes([cell], tmp_path, **SLURM, directives=["--mem-per-cpu=700M"]) == ["700"]
 
 
 def test_jobs_end_when_their_driver_is_killed(start, tmp_path):

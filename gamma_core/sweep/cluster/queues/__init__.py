@@ -1,0 +1,1 @@
+"""Workers as jobs on Slurm, PBS, SGE or LSF."""

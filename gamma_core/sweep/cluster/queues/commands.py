@@ -1,0 +1,125 @@
+"""Submitting, listing and cancelling jobs, by each queue's own commands."""
+
+import getpass
+import os
+import re
+import shutil
+import subprocess
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+COMMAND_SECONDS = 60
+# Users set these to narrow what they see, which would hide our jobs or spare them.
+_FILTERS = ("SQUEUE_", "SCANCEL_", "SLURM_CLUSTERS")
+
+
+class Job(NamedTuple):
+    id: str
+    cluster: str = ""  # Slurm's name for it, unless it is the default one
+
+
+class QueueError(Exception):
+    """A command failed or hung."""
+
+
+class _Commands(NamedTuple):
+    submit: str
+    accepted: str  # matches the line that gives a job's id, and not a site's banner
+    listing: str  # takes a user, and gives each job a line that starts with its id
+    cancel: str
+    dead_state: str = ""  # of a job that is listed, but will never run
+
+
+_COMMANDS = {
+    "slurm": _Commands(
+        "sbatch",
+        r"Submitted batch job (\d+)(?: on cluster (\S+))?",
+        "squeue --all --noheader --format=%i,%j --user",
+        "scancel",
+    ),
+    "pbs": _Commands("qsub", r"^(\d+)(?:\.[a-zA-Z]\S*)?$", "qstat -u", "qdel", "C"),
+    "sge": _Commands("qsub", r"Your job (\d+) ", "qstat -u", "qdel", "Eqw"),
+    "lsf": _Commands("bsub", r"Job <(\d+)> is submitted", "bjobs -w -u", "bkill"),
+}
+
+
+def missing_command(kind: str) -> str | None:
+    commands = _COMMANDS[kind]
+    needed = commands.submit, commands.listing.split()[0], commands.cancel
+    return next((command for command in needed if not shutil.which(command)), None)
+
+
+def submit(kind: str, script: Path) -> Job:
+    commands = _COMMANDS[kind]
+    if kind == "lsf":  # it reads a script's header only from its input
+        output = _run([commands.submit], script.read_text(), dict(os.environ))
+    else:
+        output = _run([commands.submit, str(script)], "", dict(os.environ))
+    found = list(re.finditer(commands.accepted, output, re.MULTILINE))
+    if not found:
+        raise QueueError(f"`{commands.submit}` gave no job id: {_one_line(output)}")
+    return Job(*found[-1].groups(""))
+
+
+class Listing(NamedTuple):
+    unfinished: set[Job]  # all of the user's
+    named: set[Job]  # those with the name asked for
+
+
+def listing(kind: str, clusters: Collection[str], name: str) -> Listing:
+    commands, found = _COMMANDS[kind], Listing(set(), set())
+    for cluster in clusters:
+        try:
+            output = _run([*commands.listing.split(), getpass.getuser(), *_on(cluster)])
+        except QueueError as error:
+            if "No unfinished job found" in str(error):  # to bjobs, an empty queue is an error
+                continue
+            raise
+        for number, rest in re.findall(r"^ *(\d+)(.*)", output, re.MULTILINE):
+            fields = re.findall(r"[^\s,]+", rest)
+            if commands.dead_state not in fields:
+                found.unfinished.add(Job(number, cluster))
+            if name in fields:
+                found.named.add(Job(number, cluster))
+    return found
+
+
+def cancel(kind: str, jobs: Collection[Job]) -> None:
+    for cluster in {job.cluster for job in jobs}:
+        ids = sorted(job.id for job in jobs if job.cluster == cluster)
+        _run([_COMMANDS[kind].cancel, *_on(cluster), *ids])
+
+
+def clusters_asked_for(directives: Sequence[str]) -> set[str]:
+    """Where Slurm may put a job, as far as is known before it says so."""
+    lists = re.findall(r"(?:^|\s)(?:--clusters?[= ]|-M ?)(\S+)", " ".join(directives))
+    return {name for names in lists for name in names.split(",")} - {"all"}
+
+
+def _on(cluster: str) -> list[str]:
+    return [f"--clusters={cluster}"] if cluster else []
+
+
+def _run(command: list[str], script: str = "", environment: dict[str, str] | None = None) -> str:
+    unfiltered = {key: value for key, value in os.environ.items() if not key.startswith(_FILTERS)}
+    try:
+        done = subprocess.run(
+            command,
+            input=script,
+            env=environment or unfiltered,
+            capture_output=True,
+            errors="replace",
+            timeout=COMMAND_SECONDS,
+        )
+    except subprocess.TimeoutExpired:
+        raise QueueError(f"`{command[0]}` gave no answer in {COMMAND_SECONDS} s") from None
+    if done.returncode:
+        reason = _one_line(done.stdout + done.stderr) or f"exit status {done.returncode}"
+        raise QueueError(f"`{command[0]}` failed: {reason}")
+    return done.stdout
+
+
+def _one_line(output: str) -> str:
+    """The end, since a site's banner comes first."""
+    return " ".join(output.split())[-400:]
