@@ -7,7 +7,10 @@ import sys
 from functools import partial
 
 import pytest
+import xarray as xr
+import yaml
 
+from gamma_core import SNAKEFILE, open_cube
 from gamma_core.errors import InputError
 from tests.sweep.cluster.processes import alive, listening, until
 from tests.sweep.cluster.runs import CELLS, LATE_CELL, assert_same_cube
@@ -70,6 +73,59 @@ def test_the_next_run_cancels_a_killed_drivers_queued_jobs_and_no_other(tmp_path
 def test_memory_may_be_asked_for_by_the_cpu(tmp_path):
     cell = partial(os.getenv, "SLURM_MEM_PER_CPU")
     assert outcomes([cell], tmp_path, **SLURM, directives=["--mem-per-cpu=700M"]) == ["700"]
+
+
+PLUGIN = """
+import os
+import numpy as np
+import gamma_core as gc
+
+@gc.register_generator("wave")
+def wave(length, seed, period=10):
+    return np.sin(2 * np.pi * np.arange(length) / period + seed)
+
+@gc.register_measure("job")
+def job(cell):
+    return int(os.environ.get("SLURM_JOB_ID", 0))
+"""
+
+
+def sweep_with_a_plugin(folder, cluster, *command):
+    """The cube, whose variable `job` is the job that made each cell, or 0 on the login node."""
+    sweep = {"datasets": ["wave"], "models": ["ng"], "params": {"n_units": 9, "epochs": 5}}
+    sweep |= {"grid": {"order": [1, 2]}, "data_grid": {"period": [10, 17], "noise": [0, 0.1]}}
+    config = {"plugins": ["methods.py"], "datasets": {"wave": {"generator": "wave", "length": 300}}}
+    folder.mkdir()
+    (folder / "methods.py").write_text(PLUGIN)
+    (folder / "c.yaml").write_text(yaml.dump(config | {"sweeps": {"s": sweep}, "cluster": cluster}))
+    subprocess.run([sys.executable, "-m", *command], cwd=folder, check=True, timeout=600)
+    assert (folder / "results/report.html").is_file()
+    return open_cube(folder / "results").drop_vars("train_seconds")
+
+
+GAMMA_SWEEP = ["gamma_core.cli", "run", "c.yaml"]
+EXECUTOR = ["snakemake", "--snakefile", SNAKEFILE, "--configfile", "c.yaml", "--jobs", "2"]
+EXECUTOR += ["--executor", "slurm", "--slurm-init-seconds-before-status-checks", "2"]
+EXECUTOR += ["--slurm-status-command", "squeue"]  # this Slurm keeps no accounts
+
+
+@pytest.fixture(scope="module")
+def on_the_login_node(tmp_path_factory):
+    cube = sweep_with_a_plugin(tmp_path_factory.mktemp("login") / "run", {}, *GAMMA_SWEEP)
+    assert (cube.job == 0).all()
+    return cube.drop_vars("job")
+
+
+@pytest.mark.parametrize(
+    ("cluster", "command"),
+    [(SLURM, GAMMA_SWEEP), ({"workers": 2}, EXECUTOR), (SLURM, EXECUTOR)],
+    ids=["our jobs", "snakemake's job", "our jobs under snakemake"],
+)
+def test_plugins_and_data_grids_train_on_the_queue(cluster, command, on_the_login_node, tmp_path):
+    cube = sweep_with_a_plugin(tmp_path / "run", cluster, *command)
+    assert cube.job.size == 8
+    assert (cube.job > 0).all()
+    xr.testing.assert_equal(cube.drop_vars("job"), on_the_login_node)
 
 
 def test_jobs_end_when_their_driver_is_killed(start, tmp_path):
