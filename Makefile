@@ -13,6 +13,7 @@ lint: .venv/installed-test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/snakemake --lint
 
 bench: .venv/installed
 	$(BIN)/python -m benchmarks

@@ -2,7 +2,7 @@
 name: gamma-core
 channels: [conda-forge, nodefaults]
 dependencies:
-  - python>=3.11,<3.14
+  - python>=3.11,<3.15
   - pip
   # Snakemake is not on conda-forge, so the package and what it needs come from pip.
   - pip:
