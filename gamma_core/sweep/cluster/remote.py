@@ -1,6 +1,5 @@
 """What a worker is asked to run."""
 
-import hashlib
 import importlib
 import os
 import pickle
@@ -9,29 +8,21 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from gamma_core.fingerprint import package_digest
+
 # The libraries read these when they load. Parallelism is across cells.
 ONE_THREAD = {
     f"{library}_NUM_THREADS": "1"
     for library in ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMEXPR", "NUMBA")
 } | {"VECLIB_MAXIMUM_THREADS": "1"}
 
-_PACKAGES = ("datasets", "kernels", "metrics", "models", "sweep")
-
-
-def _identify() -> dict[str, str]:
-    root = Path(__file__).parents[2]
-    files = sorted(path for package in _PACKAGES for path in (root / package).rglob("[a-z]*.py"))
-    source = "\0".join(path.read_text(encoding="utf-8") for path in files)
-    return {
-        "gamma-core source": hashlib.sha256(source.encode()).hexdigest()[:12],
-        "numpy": version("numpy"),
-        "numba": version("numba"),
-    }
-
-
 # What must be equal on the driver and a worker for a cell's key to stand for its content. It is
 # taken on import, so that it describes the code in memory even if the files change later.
-IDENTITY = _identify()
+IDENTITY = {
+    "gamma-core source": package_digest()[:12],
+    "numpy": version("numpy"),
+    "numba": version("numba"),
+}
 
 
 def admit(identity: dict[str, str], folder: str, modules: list[str]) -> str | None:
