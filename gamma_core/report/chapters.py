@@ -15,10 +15,12 @@ from gamma_core.report.sections import (
     clusters,
     errors,
     events,
+    forecast,
     maps,
     memory,
     next_steps,
     overview,
+    regimes,
     settings,
     signal,
     states,
@@ -35,6 +37,8 @@ MOST_SETTINGS = 6000
 """The squares that a sweep's heat maps share."""
 MOST_VALUES = 400_000
 """The numbers that the charts of a sweep's signals share."""
+
+_TASK_TITLES = {"forecaster": forecast.TITLE, "regimes": regimes.TITLE, "detector": events.TITLE}
 
 
 def report_sweep(results: Results, sweep: str, gallery: Gallery | None) -> SweepReport:
@@ -87,24 +91,42 @@ def _chapter(study: Study, gallery: Gallery | None, datasets: int, in_full: int)
 def _add_time_series(chapter: Chapter, study: Study, gallery: Gallery | None, values: int) -> None:
     chapter.answers.append(memory.section(study, gallery))
     chapter.evidence[:0] = gamma.sections(study, gallery)
-    if study.chosen is None:
-        return
-    chapter.evidence += errors.sections(study, gallery)
+    if study.chosen:
+        chapter.evidence += errors.sections(study, gallery)
     if gallery is None:
         return
+    _add_answers(chapter, study, gallery, values)
     chapter.answers[0].cautions += drift.cautions(study)
-    if study.chosen.is_ours:
-        found = events.scan(study.chosen.model(calibrate=True), study.dataset.signal)
-        unusual = events.section(study.name, study.dataset, found, gallery)
-        if study.spec["generator"]:
-            chapter.evidence.append(unusual)
-        else:
-            chapter.signal = signal.chart(study.dataset, found.peaks, found.culprits, values)
-            chapter.answers += [unusual, next_steps.for_signal(study)]
-    chapter.evidence += _unless_refused("The map", maps.of_signal, study, gallery)
+    chapter.evidence += _unless_refused(maps.TITLE, maps.of_signal, study, gallery)
     if not gamma.fig_1_settings(study):  # or else they stand beside the paper's claim
         chapter.evidence += _unless_refused(states.TITLE, states.section, study, gallery)
     chapter.evidence += _unless_refused(surrogates.TITLE, surrogates.section, study)
+
+
+def _add_answers(chapter: Chapter, study: Study, gallery: Gallery, values: int) -> None:
+    """The tasks answer a user's questions. Without them, the chosen net says what was unusual."""
+    data, tasks, net = study.dataset, study.analysis, study.chosen
+    scan, answers = None, []
+    if tasks:
+        if tasks.forecaster:
+            answers += _unless_refused(forecast.TITLE, forecast.section, data, tasks.forecaster)
+        if tasks.regimes:
+            answers.append(regimes.section(data.signal, tasks.regimes))
+        if tasks.detector:
+            scan = events.scan_by_detector(tasks.detector, data.signal)
+            answers.append(events.section(study.name, data, scan, gallery))
+        for number, (task, title) in enumerate(_TASK_TITLES.items()):
+            if task in tasks.refusals:
+                answers.insert(number, _refused(title, tasks.refusals[task]))
+    elif net and net.is_ours:
+        scan = events.scan_by_net(net.model(calibrate=True), data.signal)
+        unusual = events.section(study.name, data, scan, gallery)
+        (chapter.evidence if data.generated else chapter.answers).append(unusual)
+    chapter.answers[:0] = answers
+    if tasks or not data.generated:
+        chapter.signal = signal.chart(data, scan.marks if scan else [], values)
+        if net and net.is_ours:
+            chapter.answers.append(next_steps.for_signal(study, has_tasks=bool(tasks)))
 
 
 def _add_point_cloud(chapter: Chapter, study: Study, gallery: Gallery | None) -> None:
@@ -122,5 +144,10 @@ def _unless_refused(title: str, make: Callable[..., Section | None], *given: Any
     try:
         section = make(*given)
     except InputError as error:
-        section = Section(title=title, text=[f"Not shown: {without_folders(str(error))}."])
+        section = _refused(title, str(error))
     return [section] if section else []
+
+
+def _refused(title: str, cause: str) -> Section:
+    answer = f"{title} The data does not allow an answer: {without_folders(cause)}."
+    return Section(title=title, verdict="Not known", answer=answer)

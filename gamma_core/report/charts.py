@@ -36,8 +36,14 @@ def numbers(values: ArrayLike, digits: int = 5) -> list[Any]:
     known = array[np.isfinite(array)]
     if not known.size:
         return array.tolist()
-    spread = np.ptp(np.percentile(known, [25, 75])) or np.ptp(known) or abs(known[0]) or 1
-    return array.round(min(300, digits - 1 - math.floor(math.log10(spread)))).tolist()
+    spread = np.ptp(np.percentile(known, [25, 75])) or np.ptp(known) or abs(known[0])
+    return rounded(array, spread, digits)
+
+
+def rounded(values: ArrayLike, spread: float, digits: int) -> Any:
+    """To the decimal place at which `spread` has so many digits."""
+    places = digits - 1 - math.floor(math.log10(spread or 1))
+    return np.round(np.asarray(values), min(300, places)).tolist()
 
 
 def significant(values: ArrayLike) -> list[float]:

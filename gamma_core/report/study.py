@@ -17,6 +17,7 @@ from gamma_core.models.parameters import NetParameters
 from gamma_core.registry import MEASURES
 from gamma_core.report.names import MODEL_NAMES, measure_name, setting_name
 from gamma_core.report.words import capitalised
+from gamma_core.sweep.analysis import Analysis
 from gamma_core.sweep.choose import Choice, choose_cell, scores
 from gamma_core.sweep.config.axes import labels
 from gamma_core.sweep.config.schema import label_of
@@ -59,6 +60,10 @@ class Study:
     def dataset(self) -> Dataset:
         return self.results.dataset(self.sweep, self.coords["dataset"], **self.point)
 
+    @property
+    def analysis(self) -> Analysis | None:
+        return self.results.analysis(self.sweep, self.coords["dataset"], **self.point)
+
     @cached_property
     def varied(self) -> list[str]:
         return [axis for axis in self.axes if self.cube.sizes[axis] > 1]
@@ -76,6 +81,9 @@ class Study:
             if name not in table:
                 values = np.array([params.get(name) for params in fixed.values()] + [None], object)
                 table[name] = values[:-1].repeat(len(table) // len(fixed))
+        for kind, params in self.results.config(self.sweep)[0].context_params.items():
+            for name in params.keys() & set(_ALWAYS_LISTED):
+                table.loc[table["context"] == kind, name] = params[name]
         order, context, model = (table[name].to_numpy() for name in ("order", "context", "model"))
         table["family"] = np.select(
             [~np.isin(model, list(MODEL_NAMES)), order == 0, context != "winner", order == 1],

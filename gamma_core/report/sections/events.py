@@ -1,12 +1,14 @@
 """What was unusual: every event, in every part of the signal, with its column."""
 
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+import pandas as pd
 from matplotlib.figure import Figure
 
 from gamma_core.datasets.dataset import Dataset
 from gamma_core.datasets.signal import Signal
+from gamma_core.inputs import channel_scale
 from gamma_core.plot.series import trace
 from gamma_core.plot.style import BLUE, GREEN, GREY, INK, PURPLE, SKY, VERMILION, panels, plain
 from gamma_core.report import charts
@@ -15,6 +17,10 @@ from gamma_core.report.gallery import Gallery
 from gamma_core.report.sections.signal import PARTS, part_of_rows, part_starts, telling_channels
 from gamma_core.report.timeline import Timeline, column_name, place, rising_axis
 from gamma_core.report.words import count, listed, number
+
+if TYPE_CHECKING:
+    from gamma_core.models.base import GammaModel
+    from gamma_core.tasks.anomaly.detector import AnomalyDetector
 
 TITLE = "What was unusual?"
 _MOST_LISTED = 2000
@@ -41,33 +47,31 @@ class Scan(NamedTuple):
     """The strongest first."""
 
     @property
-    def peaks(self) -> np.ndarray:
-        return np.array([event.peak for event in self.events], int)
-
-    @property
-    def culprits(self) -> np.ndarray:
-        return np.array([event.channels[0] for event in self.events], int)
+    def marks(self) -> list[tuple[int, int]]:
+        """Each event's peak, as (row, channel)."""
+        return [(event.peak, event.channels[0]) for event in self.events]
 
 
-def scan(detector: Any, signal: Signal) -> Scan:
-    """`detector` is an `AnomalyDetector` or, for a generator's one channel, a calibrated net."""
-    scores = detector.anomaly_score(signal.values, lengths=signal.lengths)
-    events = [
-        Event(
-            found["start"],
-            found["stop"],
-            found["peak"],
-            found["score"],
-            [_channel(signal, name) for name in found.get("channels") or [0]],
-            found.get("kind", ""),
-        )
-        for found in detector.anomalies(signal.values, lengths=signal.lengths).to_dict("records")
-    ]
-    return Scan(scores, detector.threshold_, events)
+def scan_by_detector(detector: "AnomalyDetector", signal: Signal) -> Scan:
+    table = detector.anomalies(signal.measured, signal.lengths)
+    table["channels"] = [list(map(signal.columns.index, names)) for names in table["channels"]]
+    scores = detector.anomaly_score(signal.measured, signal.lengths)
+    return Scan(scores, detector.threshold_, _events(table))
 
 
-def _channel(signal: Signal, name: str | int) -> int:
-    return signal.columns.index(name) if isinstance(name, str) else name
+def scan_by_net(net: "GammaModel", signal: Signal) -> Scan:
+    """A net names no column, so an event gets the one that lies furthest out, or jumps most."""
+    table, x = net.anomalies(signal.values, lengths=signal.lengths), signal.values
+    views = x - x.mean(axis=0), np.diff(x, axis=0, prepend=x[:1])
+    strays = np.maximum(*(np.abs(view) / channel_scale(view) for view in views))
+    spans = zip(table["start"], table["stop"], strict=True)
+    table["channels"] = [[int(strays[start:stop].max(axis=0).argmax())] for start, stop in spans]
+    scores = net.anomaly_score(x, lengths=signal.lengths)
+    return Scan(scores, net.threshold_, _events(table.assign(kind="")))
+
+
+def _events(table: pd.DataFrame) -> list[Event]:
+    return [Event(*row) for row in table[list(Event._fields)].itertuples(index=False, name=None)]
 
 
 def section(name: str, dataset: Dataset, found: Scan, gallery: Gallery) -> Section:
@@ -164,7 +168,7 @@ def _close_up(signal: Signal, event: Event, rank: int) -> View:
 def printed_overview(dataset: Dataset, found: Scan) -> Figure:
     """The score with its threshold, and below it the signal, with the strongest events shaded."""
     signal, events = dataset.signal, found.events[:_PRINTED_EVENTS]
-    channels = telling_channels(dataset, found.culprits, len(_CHANNEL_COLORS))
+    channels = telling_channels(dataset, found.marks, len(_CHANNEL_COLORS))
     time, label = rising_axis(signal)
     height = 1.0 if len(channels) == 1 else 0.75
     figure, axes = panels(len(channels) + 1, 1, (6.1, height), (0, 0.26), left=0.7, right=0.3)

@@ -13,6 +13,7 @@ from gamma_core.report.gallery import Gallery
 from gamma_core.report.names import MODEL_NAMES
 from gamma_core.report.study import Setting, Study
 
+TITLE = "What does the map look like?"
 _MOST_PLANES = 12
 
 
@@ -31,7 +32,7 @@ def of_signal(study: Study, gallery: Gallery) -> Section | None:
         f"The map of {best.name}. Dark areas of the U-map hold similar states. On the right,"
         " lines join units that the signal makes neighbours, so a long line is a fold."
     )
-    return Section(title="The map", pictures=[gallery.add(f"map-{study.name}", figure, caption)])
+    return Section(title=TITLE, pictures=[gallery.add(f"map-{study.name}", figure, caption)])
 
 
 def of_points(study: Study, gallery: Gallery, but: str | None) -> list[Section]:
@@ -47,6 +48,13 @@ def of_points(study: Study, gallery: Gallery, but: str | None) -> list[Section]:
         if hasattr(model := net.model(), "layout_"):
             caption = f"The map shaded by each column, up to {_MOST_PLANES}."
             pictures.append(gallery.add(f"planes-{stem}", _component_planes(model), caption))
+            if (points := study.dataset.part("train")).labels is not None:
+                figure, (ax,) = panels(size=(3.4, 3.4), left=0.1, right=2.0, bottom=0.1, top=0.1)
+                maps.label_map(model, points.values, points.labels, ax)
+                caption = (
+                    "The known labels on the map. Each unit is a pie of the points that it wins."
+                )
+                pictures.insert(0, gallery.add(f"labels-{stem}", figure, caption))
         found.append(Section(title=f"The maps of {net.name}", pictures=pictures))
     return found
 

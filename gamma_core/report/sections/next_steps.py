@@ -6,25 +6,32 @@ from gamma_core.report.document import Section
 from gamma_core.report.study import Study
 
 TITLE = "What to do next"
+_FORECAST = "gamma-sweep forecast model.npz FILE  # the rows after its end, with their band"
 
 
-def for_signal(study: Study) -> Section:
-    return Section(
-        title=TITLE,
-        text=[
-            "Save the model that gave these answers, and apply it to new rows with the same"
-            " columns. Each row gets its state, regime, forecast and anomaly score."
-        ],
-        commands=_commands(study),
-    )
+def for_signal(study: Study, has_tasks: bool) -> Section:
+    if not has_tasks:
+        text = [
+            "Save the chosen net, and apply it to any file with the same columns.",
+            "For a forecast, regimes and sharper alarms, add “tasks: {}” to the sweep and run it"
+            " again. No net is trained twice.",
+        ]
+        return Section(title=TITLE, text=text, commands=_commands(study, "state and anomaly score"))
+    text = [
+        "Save the model that gave these answers, and apply it to any file with the same columns.",
+        "To look further ahead, or at some columns only, run again with --horizon or --target. In a"
+        " config, those are “horizon” and “targets” under “tasks”.",
+    ]
+    commands = [*_commands(study, "regime and anomaly score"), _FORECAST]
+    return Section(title=TITLE, text=text, commands=commands)
 
 
 def for_points(study: Study) -> Section:
-    text = "Save the net, and give a cluster to each row of any file with the same columns."
-    return Section(title=TITLE, text=[text], commands=_commands(study))
+    text = "Save the net, and apply it to any file with the same columns."
+    return Section(title=TITLE, text=[text], commands=_commands(study, "cluster"))
 
 
-def _commands(study: Study) -> list[str]:
+def _commands(study: Study, gets: str) -> list[str]:
     export = ["gamma-sweep", "export", ".", f"--sweep={study.sweep}"]
     export.append(f"--dataset={study.coords['dataset']}")
     if study.point:
@@ -32,5 +39,5 @@ def _commands(study: Study) -> list[str]:
     return [
         "# In the results folder",
         shlex.join([*export, "--out=model.npz"]),
-        "gamma-sweep encode model.npz NEW_FILE",
+        f"gamma-sweep encode model.npz FILE    # each row's {gets}",
     ]

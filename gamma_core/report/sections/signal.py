@@ -13,31 +13,33 @@ from gamma_core.report.timeline import Timeline, column_name
 from gamma_core.report.words import count
 
 PARTS = ("training", "validation", "test")
-_MOST_CHANNELS = 8
+_MOST_CHANNELS, _MOST_MARKS = 8, 200
 _MOST_POINTS = 120_000
 
 
-def chart(dataset: Dataset, peaks: np.ndarray, culprits: np.ndarray, most_values: int) -> Chart:
-    """Each event's peak row is marked in its culprit column, the strongest event first."""
-    signal, channels = dataset.signal, telling_channels(dataset, culprits, _MOST_CHANNELS)
+def chart(dataset: Dataset, marks: list[tuple[int, int]], most_values: int) -> Chart:
+    """`marks` are the events' (row, channel), the strongest first."""
+    signal, channels = dataset.signal, telling_channels(dataset, marks, _MOST_CHANNELS)
     timeline = Timeline(signal, min(_MOST_POINTS, most_values // (len(channels) + 1)))
     panels = []
     for channel in channels:
         name, values = column_name(signal, channel), signal.values[:, channel]
         traces = [charts.line(None, timeline.y(values), name, BLUE, "solid", 1, showlegend=False)]
-        if len(rows := peaks[culprits == channel]):
+        if rows := [row for row, blamed in marks[:_MOST_MARKS] if blamed == channel]:
             heights, ring = (
                 charts.numbers(values[rows]),
                 {"symbol": "circle-open", "line": {"width": 2}},
             )
-            style = {"marker": ring, "hoverinfo": "skip", "showlegend": channel == int(culprits[0])}
+            style = {"marker": ring, "hoverinfo": "skip", "showlegend": channel == marks[0][1]}
             traces.append(charts.dots(timeline.at(rows), heights, "Unusual", VERMILION, 9, **style))
         panels.append((name, traces))
 
     caption = "Drag to zoom, and double-click to go back."
     if len(channels) < len(signal.columns):
-        which = "those with the strongest events" if len(culprits) else "the first"
+        which = "those with the strongest events" if marks else "the first"
         caption += f" Of {len(signal.columns):,} columns, these are {which}."
+    if len(marks) > _MOST_MARKS:
+        caption += f" The {_MOST_MARKS} strongest events are ringed."
     if timeline.bin > 1:
         caption += (
             f" Each {count(timeline.bin, 'row')} are drawn by their lowest and highest value."
@@ -46,9 +48,11 @@ def chart(dataset: Dataset, peaks: np.ndarray, culprits: np.ndarray, most_values
     return Chart(views=[view], caption=caption)
 
 
-def telling_channels(dataset: Dataset, culprits: np.ndarray, most: int) -> list[int]:
+def telling_channels(dataset: Dataset, marks: list[tuple[int, int]], most: int) -> list[int]:
     """The columns of the strongest events, and then the first, in the file's order."""
-    ranked = dict.fromkeys([*culprits.tolist(), *range(len(dataset.signal.columns))])
+    ranked = dict.fromkeys(
+        [*(channel for _, channel in marks), *range(len(dataset.signal.columns))]
+    )
     return sorted(list(ranked)[:most])
 
 

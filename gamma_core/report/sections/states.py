@@ -18,7 +18,7 @@ from gamma_core.report.names import measure_name
 from gamma_core.report.study import Setting, Study
 from gamma_core.sweep.measures.reference import reference
 
-TITLE = "The states that the nets find"
+TITLE = "Which states do the nets find?"
 READING = (
     "A recurrence plot marks each pair of moments at which the state is nearly the same. Diagonal"
     " lines are stretches that repeat. F1 says how well a net's plot agrees with the signal's own,"
