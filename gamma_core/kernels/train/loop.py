@@ -18,9 +18,9 @@ from gamma_core.kernels.simd.access import address, element
 from gamma_core.kernels.simd.emitter import TILE
 from gamma_core.kernels.simd.hints import expect, rarely
 from gamma_core.kernels.simd.vector import Vector, lane_numbers, least, splat
-from gamma_core.kernels.train.net import Net
+from gamma_core.kernels.train.net import WIDE, Net
 from gamma_core.kernels.train.passes import MOVING, STILL, Pass, cover
-from gamma_core.kernels.train.pruning import search_rest
+from gamma_core.kernels.train.pruning import search_many, search_wide
 from gamma_core.kernels.train.samples import Samples, row_at, shuffle
 from gamma_core.kernels.update import Update, winner_ahead
 
@@ -83,13 +83,17 @@ def train_epochs(
             low, high = gather(neighbourhood, net, update, reach) if n >= 0 else (0, 0)
             job = Pass(net, neighbourhood, update, following)
             best = cover(job, (low, high), MOVING, splat(NO_KEY, TILE), pull, remember)
+            found = False
             # Pruning finds only the winner, so the next step must need no other rank.
             if rarely(net.prunes) and (
                 not neighbourhood.ranks or (reach == 1 and step + 1 < held_until)
             ):
                 last_key = element(samples.last_keys, element(samples.visits, after))
-                best = search_rest(net, (low, high), best, following, last_key)
-            else:
+                if components >= WIDE:
+                    best, found = search_wide(net, (low, high), best, following, last_key), True
+                elif 2 * (high - low) < net.lanes:
+                    best, found = search_many(net, best, following, last_key)
+            if not found:
                 best = cover(job, (high, net.lanes), STILL, best, pull, remember)
                 if rarely(low > 0):
                     best = cover(job, (0, low), STILL, best, pull, remember)

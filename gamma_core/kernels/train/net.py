@@ -11,15 +11,17 @@ from gamma_core.kernels.table import aligned, from_table, to_table
 from gamma_core.kernels.train.bundle.lanes import side_by_side
 
 BLOCK = 4 * TILE  # lanes that a pass takes at once
-_WIDE = 32  # components
+WIDE = 32  # components
+_MANY = 1_000  # units
 
 
 class Net(NamedTuple):
     table: NDArray[np.float32]
     n_units: int
     lanes: int  # in use: one for each unit of each fit
-    prunes: bool  # whether units are wide enough for `pruning` to pay
+    prunes: bool  # whether units are wide or many enough for `pruning` to pay
     numbers: NDArray[np.uint32]  # of the unit in each lane
+    tiles: NDArray[np.int64]  # room for a list of them
     index_mask: np.uint32
     falloff: NDArray[np.float32]  # h at each grid distance or rank
     taps: NDArray[Any]  # room for two queries, then the zero taps that start a sequence
@@ -34,8 +36,9 @@ def make_net(units: NDArray[np.float32]) -> Net:
         table,
         n_units,
         n_units * fits,
-        fits == 1 and components >= _WIDE,
+        fits == 1 and (components >= WIDE or (components > 2 and n_units >= _MANY)),
         aligned(numbers.shape, np.uint32, numbers),
+        np.empty(len(table), np.int64),
         index_mask_for(n_units),
         np.zeros(n_units, np.float32),
         side_by_side([np.zeros(3 * components, np.float32)] * fits),

@@ -2,9 +2,19 @@
 
 import numpy as np
 
-from gamma_core.kernels.distance import NO_KEY, add_components, key_distance, make_keys
+from gamma_core.kernels.distance import (
+    NO_KEY,
+    add_components,
+    add_squared_gap,
+    distances_from,
+    key_distance,
+    key_unit,
+    make_keys,
+)
 from gamma_core.kernels.jit import inline
-from gamma_core.kernels.simd.access import Pointer, load
+from gamma_core.kernels.simd.access import Pointer, address, load
+from gamma_core.kernels.simd.emitter import TILE
+from gamma_core.kernels.simd.hints import keep_rolled
 from gamma_core.kernels.simd.vector import (
     Vector,
     least,
@@ -21,7 +31,7 @@ _SLACK = np.float32(1.1)
 
 
 @inline
-def search_rest(
+def search_wide(
     net: Net, measured: tuple[int, int], best: Vector, query: Pointer, last_key: np.uint32
 ) -> Vector:
     """Add to `best` the lanes outside a `measured` range. Only its least key is then exact.
@@ -51,3 +61,39 @@ def _keys_unless_beaten(net: Net, first: int, query: Pointer, bound: np.uint32) 
         if not mask_bits(least_tile(reinterpret(distance, np.uint32)) <= bound):
             break
     return least_tile(make_keys(distance, load(net.numbers, first, PAIR), net.index_mask))
+
+
+@inline
+def search_many(net: Net, best: Vector, query: Pointer, last_key: np.uint32) -> tuple[Vector, bool]:
+    """As `search_wide`, for many narrow units. It gives up, with False, if most are too near."""
+    best = minimum(_tile_keys(net, key_unit(last_key, net.index_mask) & -TILE, query), best)
+    tiles, count = address(net.tiles, 0), _screen(net, query, least(best) | net.index_mask)
+    if 2 * count > len(net.tiles):
+        return best, False
+    for n in range(count):
+        keep_rolled()
+        best = minimum(_tile_keys(net, tiles[n], query), best)
+    return best, True
+
+
+@inline
+def _screen(net: Net, query: Pointer, bound: np.uint32) -> int:
+    """List in `net.tiles` the first lane of each tile that may hold a key up to `bound`.
+
+    Two components' terms, added in the order of the whole distance, cannot exceed it by rounding.
+    """
+    tiles, count, middle = address(net.tiles, 0), 0, net.table.shape[1] // 2
+    values, stride = address(net.table, 0), net.table.shape[1] * TILE
+    zeros, one, other = splat(np.float32(0), TILE), query[0], query[middle]
+    for tile in range(len(net.tiles)):
+        part = add_squared_gap(zeros, one, load(values, tile * stride, TILE))
+        part = add_squared_gap(part, other, load(values, tile * stride + middle * TILE, TILE))
+        tiles[count] = tile * TILE
+        count += mask_bits(reinterpret(part, np.uint32) <= bound) != 0
+    return count
+
+
+@inline
+def _tile_keys(net: Net, first: int, query: Pointer) -> Vector:
+    distances = distances_from(net.table, first, splat(0, TILE), query)
+    return make_keys(distances, load(net.numbers, first, TILE), net.index_mask)
