@@ -6,6 +6,7 @@ import sys
 
 TOPICS = (
     "training",
+    "maps",
     "paper",
     "pipeline",
     "recurrence",

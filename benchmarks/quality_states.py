@@ -67,7 +67,7 @@ def study(dataset: Dataset) -> dict[str, Floats]:
 
     def gas(order: int, beta: float, context: str) -> Floats:
         return errors(
-            dataset, lambda seed: NeuralGas(100, order, beta, 100, context, random_state=seed)
+            dataset, lambda seed: NeuralGas(100, order, beta, context=context, random_state=seed)
         )
 
     families = {

@@ -42,7 +42,8 @@ class Estimator(Parameters, BaseEstimator):
     __metadata_request__fit: ClassVar = {"sequences": True}
 
     n_features_in_: int
-    _fitted_with: dict[str, Any]
+    _fitted_with: dict[str, Any]  # the parameters of the fit, as they were given …
+    _settings: dict[str, Any]  # … and as `_checked` resolves them
 
     def fit(
         self, X: Any, y: Any = None, lengths: Lengths = None, sequences: ArrayLike | None = None
@@ -83,15 +84,14 @@ class Estimator(Parameters, BaseEstimator):
         self, X: Any, y: Any, lengths: Lengths, sequences: ArrayLike | None = None
     ) -> tuple[Self, Series]:
         """An unfitted copy that knows the signal's channels, and the checked signal."""
-        self._checked()
+        stale = [name for name in vars(self) if name[-1] == "_" or name in self._private_state]
+        fresh = self._with({name: value for name, value in vars(self).items() if name not in stale})
+        fresh._mark_fitted()
         series = as_series(X, lengths, sequences, missing=self._takes_missing)
         names = channel_names(X)
         check_ignored_y(y, series)
         if not (self._takes_far_values or X is series):
             refuse_far_values(series.values, names)
-        stale = [name for name in vars(self) if name[-1] == "_" or name in self._private_state]
-        fresh = self._with({name: value for name, value in vars(self).items() if name not in stale})
-        fresh._mark_fitted()
         fresh.n_features_in_ = series.values.shape[1]
         if names is not None:
             fresh.feature_names_in_ = np.array(names, object)
@@ -104,6 +104,7 @@ class Estimator(Parameters, BaseEstimator):
     def _mark_fitted(self) -> None:
         declared = (name for name in self.__dataclass_fields__ if name not in RUN_OPTIONS)
         self._fitted_with = {name: getattr(self, name) for name in declared}
+        self._settings = self._checked()
 
     def _check_fitted(self) -> None:
         if not self.__sklearn_is_fitted__():

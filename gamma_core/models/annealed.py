@@ -90,7 +90,7 @@ class AnnealedModel(ScheduleParameters, GammaModel):
         raise NotImplementedError
 
     def _train(self, data: TrainingSet, rng: np.random.Generator) -> Singles:
-        params = self._checked()
+        params = self._settings
         if params["schedule"] != "batch":
             return self._anneal([self._with_first_units(data, rng)], [rng])[0]
         init = None if self.init is None else self._with_first_units(data, rng).init
@@ -99,7 +99,7 @@ class AnnealedModel(ScheduleParameters, GammaModel):
         return self._train_in_batches(batches, flat, params)[:, None]
 
     def _with_first_units(self, data: TrainingSet, rng: np.random.Generator) -> TrainingSet:
-        n_units = self._checked()["n_units"]
+        n_units = self._settings["n_units"]
         if isinstance(self.init, str):
             some = data.samples[Batches(data.samples, rng, 1, False).draw(_PCA_ROWS)]
             plane = on_principal_plane(some, self._places(n_units))
@@ -112,7 +112,7 @@ class AnnealedModel(ScheduleParameters, GammaModel):
 
     def _anneal(self, sets: Sequence[TrainingSet], rngs: Sequence[np.random.Generator]) -> Singles:
         """Both stages, on one set or on a bundle of them. Returns (set, unit, tap, channel)."""
-        params, data = self._checked(), sets[0]
+        params, data = self._settings, sets[0]
         width = (params["first_width"] or 0.1 * params["n_units"], params["last_width"])
         # A second wide neighbourhood pulls the units inward, at a rate too low to let them out.
         again = width if params["schedule"] == "published" else (width[1], width[1])
@@ -181,5 +181,5 @@ def _can_bundle(params: dict[str, Any]) -> bool:
 
 
 def _common_ground(model: AnnealedModel, data: TrainingSet) -> tuple[Any, ...]:
-    params = repr(model._checked() | {"beta": None})
+    params = repr(model._settings | {"beta": None})
     return type(model), params, data.samples.shape, data.starts.tobytes()

@@ -27,7 +27,7 @@ from gamma_core.models.parameters import MAX_UNITS
 from gamma_core.models.pca import on_principal_plane
 from gamma_core.threads import share_out, tracked
 
-_ROWS_PER_UNIT, _FEWEST_ROWS = 12, 512  # that a step draws
+_ROWS_PER_UNIT, _FEWEST_ROWS = 8, 512  # that a step draws
 _NARROWING = 1.11  # of a map's σ from one step to the next
 _SPACING = 1.4  # between a coarse map's units, in σ
 _SETTLING_STEPS = 12  # of a gas that has all its units, each with four times the rows

@@ -1,5 +1,6 @@
 """What `fit` learns about the steps that follow each unit: the basis of forecasts and anomalies."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple, cast
 
 import numpy as np
@@ -28,19 +29,20 @@ class Expectations(NamedTuple):
 
 
 class DeferredExpectations:
-    """Learns them on first use, from a copy of the rows that it then drops.
+    """Learns them on first use, from the training set, which it then drops.
 
     They can take longer than batch training, and the map of a table seldom needs them.
     """
 
-    def __init__(self, model: "GammaModel", raw: Series, spread: Floats) -> None:
-        self._source = model._snapshot(), Series(raw.values.copy(), raw.starts), spread
+    def __init__(self, model: "GammaModel", rows: Callable[[], Series], spread: Floats) -> None:
+        self._source = model._snapshot(), rows, spread
         self._learned: Expectations | None = None
 
     def get(self) -> Expectations:
         source = getattr(self, "_source", None)  # read first, as another thread may drop it
         if self._learned is None and source:
-            self._learned = learn_expectations(*source)
+            model, rows, spread = source
+            self._learned = learn_expectations(model, rows(), spread)
             vars(self).pop("_source", None)
         return cast(Expectations, self._learned)
 

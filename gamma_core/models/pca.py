@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from gamma_core.inputs import Floats
 from gamma_core.kernels.linear import product
 
-_ROUNDS = 8
+_ROUNDS = 6
 
 
 def on_principal_plane(samples: NDArray[np.float32], places: Floats) -> NDArray[np.float32]:

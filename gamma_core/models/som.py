@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 from scipy.sparse import csr_array
@@ -9,7 +10,7 @@ from scipy.sparse import csr_array
 from gamma_core.inputs import Floats
 from gamma_core.kernels.train.batch import Singles
 from gamma_core.kernels.train.bundle.lattice import make_lattices, train_soms
-from gamma_core.kernels.train.lattice import make_lattice, train_som
+from gamma_core.kernels.train.lattice import Lattice, make_lattice, train_som, unused
 from gamma_core.models.annealed import AnnealedModel
 from gamma_core.models.batch import Batches, train_map_in_batches
 from gamma_core.models.grid import Grid
@@ -46,7 +47,7 @@ class SOM(SOMParameters, AnnealedModel):
     def grid_(self) -> Grid:
         if not self.__sklearn_is_fitted__():
             raise AttributeError("a SOM has a grid once it is fitted")
-        params = self._snapshot()._checked()
+        params = self._settings
         rows, columns = params["shape"]
         return Grid(rows, columns, params["topology"] == "hexagonal", params["toroidal"])
 
@@ -76,7 +77,7 @@ class SOM(SOMParameters, AnnealedModel):
         return train_map_in_batches(batches, self.grid_, init, *widths)
 
     def _following_width(self) -> float:
-        params = self._checked()
+        params = self._settings
         # exp(−d / σ) spreads as far as a Gaussian whose σ is √2 times as large.
         return max(
             0.4, params["last_width"] / (math.sqrt(2) if params["schedule"] == "batch" else 1)
@@ -89,4 +90,9 @@ class SOM(SOMParameters, AnnealedModel):
         grid = self.grid_
         if bundled:
             return train_soms, make_lattices(grid.rows, grid.columns)
-        return train_som, make_lattice(grid.rows, grid.columns, grid.toroidal, grid.steps)
+        return train_som, unused(_lattice_of(grid))
+
+
+@lru_cache(8)  # a sweep fits the same grid thousands of times
+def _lattice_of(grid: Grid) -> Lattice:
+    return make_lattice(grid.rows, grid.columns, grid.toroidal, grid.steps)

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from gamma_core.errors import InputError
 from gamma_core.inputs import LARGEST, Floats, Integers, Series, mean_and_spread
+from gamma_core.inputs.spread import extreme, row_blocks
 from gamma_core.kernels.context import even_weights, falling_weights
 from gamma_core.kernels.linear import product
 from gamma_core.models.conditioning import Conditioner, whole_blocks
@@ -59,7 +60,7 @@ class TrainingSet(NamedTuple):
 
 def prepare(model: "GammaModel", raw: Series) -> tuple[TrainingSet, Finish]:
     """Give `model` its scales. Returns what to train on, and what then gives it the units."""
-    params = model._checked()
+    params = model._settings
     _check_size(model, params["n_units"], len(raw.values))
     model.mean_, spread = mean_and_spread(raw.values)
     if not spread.all():  # a channel that varies only by rounding is constant
@@ -80,12 +81,18 @@ def prepare(model: "GammaModel", raw: Series) -> tuple[TrainingSet, Finish]:
     model.metric_ = None
     data, restore = (_filtered if context_of(model).filters else _plain)(model, series, init)
 
+    starts, is_raw = raw.starts, series.values is raw.values
+    mean, scale = model.mean_, model.scale_
+
+    def rows() -> Series:
+        return Series(restore(data.samples) * scale + mean, starts)
+
     def finish(units: NDArray[np.float32]) -> None:
-        model.prototypes_ = restore(units) * model.scale_ + model.mean_
+        model.prototypes_ = restore(units) * scale + mean
         if model.epochs == 0 and init is not None and init.shape == model.prototypes_.shape:
             model.prototypes_ = init
-        if params.get("schedule") == "batch" and not model.order:
-            model._deferred = DeferredExpectations(model, raw, spread)
+        if params.get("schedule") == "batch" and not model.order and is_raw:
+            model._deferred = DeferredExpectations(model, rows, spread)
         else:
             model.__dict__ |= learn_expectations(model, raw, spread)._asdict()
         model.metadata_ = {}
@@ -117,10 +124,8 @@ _Reversible = tuple[TrainingSet, Callable[[NDArray[np.float32]], Floats]]
 
 
 def _plain(model: "GammaModel", series: Series, init: Floats | None) -> _Reversible:
-    samples = series.values - model.mean_
-    samples /= model.scale_
     start = None if init is None else (init - model.mean_) / model.scale_
-    return _single(model, Series(samples, series.starts), model.order, start)
+    return _single(model, series, model.order, start, model.mean_, model.scale_)
 
 
 def _filtered(model: "GammaModel", series: Series, init: Floats | None) -> _Reversible:
@@ -145,13 +150,22 @@ def _filtered(model: "GammaModel", series: Series, init: Floats | None) -> _Reve
     return data, restore
 
 
-def _single(model: "GammaModel", series: Series, order: int, init: Floats | None) -> _Reversible:
+def _single(
+    model: "GammaModel",
+    series: Series,
+    order: int,
+    init: Floats | None,
+    mean: Floats | float = 0.0,
+    scale: Floats | float = 1.0,
+) -> _Reversible:
     """Training is in float32, after dividing by a power of two, which changes no digit."""
-    samples = series.values
-    size = max(samples.max(), -samples.min(), 0 if init is None else abs(init).max())
-    unit = 2.0 ** math.frexp(size)[1]
+    values = series.values
+    reach = np.maximum(extreme(np.fmax, values) - mean, mean - extreme(np.fmin, values)) / scale
+    unit = 2.0 ** math.frexp(max(reach.max(), 0 if init is None else abs(init).max()))[1]
+    scaled, divisor = np.empty(values.shape, np.float32), scale * unit
+    for rows in row_blocks(values):
+        np.divide(values[rows] - mean, divisor, out=scaled[rows])
     start = None if init is None else (init / unit).astype(np.float32)
-    scaled = np.divide(samples, unit, out=np.empty(samples.shape, np.float32))
     alpha = context_of(model).alpha if order else None
     filtered = order != model.order
     data = TrainingSet(scaled, series.starts, order, float(model.beta), start, filtered, alpha)

@@ -52,6 +52,16 @@ def test_context_restarts_with_each_sequence(shape):
     assert typical_error(20, 3, 1, shape, lengths=(5, 1, 6)) < 1e-4
 
 
+@pytest.mark.parametrize("kind", [SOM, NeuralGas])
+@pytest.mark.parametrize("noise", [0, 1])
+def test_screening_many_units_changes_no_bit(kind, noise, monkeypatch):
+    x = np.sin(np.arange(3000) / 3) + noise * np.random.default_rng(0).normal(size=3000)
+    model = kind(1089, 12 if noise else 4, epochs=2, random_state=0)
+    screened = model.fit(x).prototypes_
+    monkeypatch.setattr("gamma_core.kernels.train.net._MANY", 10**6)
+    np.testing.assert_array_equal(model.fit(x).prototypes_, screened)
+
+
 def test_static_training_equals_the_equations_in_some_order():
     x, init = np.array([[0.0], [1.0]]), np.array([0.2, 0.5, 0.9]).reshape(3, 1, 1)
     orders = {}
@@ -96,8 +106,8 @@ from gamma_core.models.annealed import fit_bundle
 x = np.random.default_rng(0).uniform(size=(300, 2)).cumsum(axis=0) % 3
 digest = hashlib.sha256()
 for kind in (SOM, NeuralGas):
-    for params in ({}, {"order": 3}, {"order": 3, "context": "signal"}):
-        model = kind(144, epochs=4, random_state=0, **params).fit(x)
+    for params in ({}, {"order": 3, "epochs": 4}, {"order": 3, "context": "signal"}):
+        model = kind(144, random_state=0, **params).fit(x)
         digest.update(model.prototypes_.tobytes() + model.score_samples(x).tobytes())
     models = [kind(144, 3, epochs=4, random_state=seed) for seed in range(2)]
     fit_bundle(models, [(x, None)] * 2)

@@ -56,6 +56,11 @@ def make_lattice(rows: int, columns: int, wraps: bool, count_steps: Callable[...
     )
 
 
+def unused(grid: Lattice) -> Lattice:
+    """A copy with empty tables, for one fit to fill."""
+    return grid._replace(pulls=np.zeros_like(grid.pulls), reach=np.zeros(1, np.int64))
+
+
 @helper
 def _resize(grid: Lattice, net: Net, reach: int) -> None:
     pulls, places = address(grid.pulls, 0), address(grid.places, 0)
