@@ -62,6 +62,7 @@ def test_a_cell_has_the_values_of_the_public_measures():
         "recurrence_f1": metrics.recurrence_f1(states, train.state),
         "determinism": found.determinism,
         "laminarity": found.laminarity,
+        "cost": som.cost(x),
         "units_used": len(set(winners)),
     }
     record = measure(som, dataset, 1, SETTINGS)
@@ -118,7 +119,10 @@ def test_what_is_undefined_is_nan(tmp_path):
 
     x = np.random.default_rng(0).normal(size=(40, 2))
     cloud = recorded(x, tmp_path, temporal=False)
-    always, graph = {"quantization_error", "units", "units_used"}, {"phi", "topographic_error"}
+    always, graph = (
+        {"cost", "quantization_error", "units", "units_used"},
+        {"phi", "topographic_error"},
+    )
     assert defined(cloud, NeuralGas) == always
     assert defined(cloud, GrowingCellStructures) == always | graph | {"meshes"}
     assert not defined(recorded(x, tmp_path), NeuralGas) & {"tqe", "forecast_error"}

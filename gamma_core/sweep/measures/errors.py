@@ -14,6 +14,8 @@ from gamma_core.registry import Variable, register_measure
 from gamma_core.sweep.cell import Cell, part_of
 from gamma_core.sweep.measures.scaling import SIGNAL_UNITS, pooling_scale, scale_of, taps_of
 
+_COST_ROWS = 5_000  # it ranks every unit at each row, so a long signal gives only its start
+
 
 @register_measure(
     "errors",
@@ -81,3 +83,12 @@ def _temporal(cell: Cell, splits: dict[str, Any]) -> dict[str, Any]:
         "recall_error": found[:, past],
         "forecast_error": found[:, future],
     }
+
+
+@register_measure("cost", long_name="cost of the neural gas (the gamma paper's equation 3)")
+def cost(cell: Cell) -> float | None:
+    if not hasattr(cell.model, "cost"):
+        return None
+    train = part_of(cell.dataset, "train", cell.replicate)
+    first = train if len(train) <= _COST_ROWS else train.take(np.arange(_COST_ROWS))
+    return cell.model.cost(first.values, first.lengths)

@@ -2,8 +2,10 @@
 
 import json
 import shutil
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -11,6 +13,7 @@ from gamma_core.datasets.spec import ALREADY_CHECKED, DatasetSpec
 from gamma_core.errors import InputError
 from gamma_core.files import write_text
 from gamma_core.fingerprint import Site, code_digest, digest
+from gamma_core.sweep.cluster.start import clear_leftovers
 from gamma_core.sweep.config.plugins import Plugins
 from gamma_core.sweep.config.schema import Config, Sweep, label_of
 from gamma_core.sweep.config.sources import Source
@@ -128,6 +131,7 @@ def started(planned: Run, source: Source) -> Iterator[Run]:
         keep_config(folder, source, list(entries))
         if source.keep_at:
             write_json(source.keep_at, {"config": source.config.model_dump(mode="json")})
+        clear_leftovers(folder.root, partial(print, file=sys.stderr))
         shutil.rmtree(folder.scratch, ignore_errors=True)
         run = planned._replace(entries=entries, lock=run_lock())
         try:
