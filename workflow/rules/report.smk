@@ -1,6 +1,5 @@
 # The forecaster, the anomaly detector and the regime finder, for the sweeps that have `tasks`.
 rule task:
-    localrule: pipeline.drives_a_cluster
     input:
         pipeline.mark("datasets"),
     output:
