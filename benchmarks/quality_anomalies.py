@@ -45,7 +45,7 @@ def chosen_models(train: Floats, validation: Floats, block: int) -> dict[str, Ne
     chosen = {}
     for seed in SEEDS:
         models = [
-            NeuralGas(100, order, beta, 20, "signal", downsample=block, random_state=seed).fit(
+            NeuralGas(100, order, beta, context="signal", downsample=block, random_state=seed).fit(
                 train
             )
             for order, beta in product((1, 2, 4, 6, 9), (0.1, 0.3, 0.5, 0.7, 0.9))

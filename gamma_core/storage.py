@@ -9,7 +9,7 @@ import zipfile
 import zlib
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +18,9 @@ from scipy import sparse
 import gamma_core
 from gamma_core.errors import InputError
 from gamma_core.files import check_format, replacing
+
+if TYPE_CHECKING:
+    from gamma_core.estimator import Estimator
 
 FORMAT_VERSION = 2
 Record = dict[str, NDArray[Any]]
@@ -50,7 +53,7 @@ def can_save(model: object) -> bool:
     return name in ESTIMATORS and type(model) is getattr(gamma_core, name)
 
 
-def to_record(model: Any) -> Record:
+def to_record(model: "Estimator") -> Record:
     """An estimator's parameters, as they were when it was fitted, and all that it has learned."""
     record: Record = {}
     header = {"format": FORMAT_VERSION, "model": _pack_estimator(model, "", record)}
@@ -64,7 +67,7 @@ def from_record(record: Record) -> Any:
     return _unpack({"estimator": packed}, record)
 
 
-def save_model(model: Any, path: str | PathLike[str]) -> None:
+def save_model(model: "Estimator", path: str | PathLike[str]) -> None:
     """Write an `.npz` archive at exactly `path`, replacing an older file only once it is whole."""
     record = to_record(model)
     with replacing(Path(path)) as temporary, temporary.open("wb") as file:
@@ -82,7 +85,7 @@ def load_model(path: str | PathLike[str]) -> Any:
             raise InputError(f"{path} is not a saved gamma-core model, or is damaged") from None
 
 
-def _pack_estimator(model: Any, prefix: str, record: Record) -> dict[str, Any]:
+def _pack_estimator(model: "Estimator", prefix: str, record: Record) -> dict[str, Any]:
     if not can_save(model):
         raise InputError(
             f"{type(model).__name__} cannot be saved as arrays, since loading never runs code that"

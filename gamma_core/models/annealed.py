@@ -67,9 +67,8 @@ class AnnealedModel(ScheduleParameters, GammaModel):
 
     def _refuse_far_from_units(self, series: Series) -> None:
         """A short chunk cannot show which of its values are far out, but the units can."""
-        if not self.detrend:
-            values = np.vstack([series.values, self.prototypes_[:, 0]])
-            refuse_far_values(values, self._channel_names())
+        units = self.prototypes_[: 0 if self.detrend else None, 0]  # detrended, they lie elsewhere
+        refuse_far_values(np.vstack([series.values, units]), self._channel_names())
 
     def _kernel(self, samples: int, bundled: bool) -> tuple[Callable[..., None], Any]:
         """The training kernel for one fit or for a bundle, and its neighbourhood."""

@@ -1,6 +1,6 @@
 """Maps on a net's own plane: the grid of a SOM, or the drawing of Growing Cell Structures."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from matplotlib import colormaps
@@ -15,19 +15,24 @@ from gamma_core.errors import InputError
 from gamma_core.plot.style import BLUE, COLORS, GREY, INK, axes_or_new, plain
 from gamma_core.plot.topology import draw_net, edges
 
+if TYPE_CHECKING:
+    from gamma_core import SOM, GrowingCellStructures
+
+    Map: TypeAlias = SOM | GrowingCellStructures
+
 _RANK_GREYS = np.array(["0.0", "0.3", "0.5", "0.68", "0.82"])
 _MOST_LABELS = 20
 _MANY_COLORS = [*colormaps["tab20"](np.r_[0:20:2, 1:20:2]), INK]
 
 
-def topographic_map(model: Any, ax: Axes | None = None) -> Axes:
+def topographic_map(model: "Map", ax: Axes | None = None) -> Axes:
     """The net drawn in the plane, with no crossing edges."""
     ax = _plane(model, ax)
     _draw_plane(ax, model)
     return ax
 
 
-def u_map(model: Any, ax: Axes | None = None) -> Axes:
+def u_map(model: "Map", ax: Axes | None = None) -> Axes:
     """The map shaded by each unit's mean distance to its neighbours. Clusters are dark."""
     ax = _plane(model, ax)
     _shade(ax, model, neighbor_distances(model), "gray", "distance to neighbours")
@@ -35,7 +40,7 @@ def u_map(model: Any, ax: Axes | None = None) -> Axes:
 
 
 def component_plane(
-    model: Any, channel: int | str = 0, ax: Axes | None = None, tap: int = 0
+    model: "Map", channel: int | str = 0, ax: Axes | None = None, tap: int = 0
 ) -> Axes:
     """The map shaded by one channel, by number or name, of the weights or of a context `tap`."""
     ax = _plane(model, ax)
@@ -47,11 +52,11 @@ def component_plane(
             f"no channel {channel!r} at tap {tap}, among {channels} channel(s) and {taps} tap(s)"
         )
     name = names[tap * channels + int(number)]
-    _shade(ax, model, model.prototypes_[:, tap, number], "viridis", plain(name, 28))
+    _shade(ax, model, model.prototypes_[:, tap, int(number)], "viridis", plain(name, 28))
     return ax
 
 
-def hit_map(model: Any, x: Any, ax: Axes | None = None, lengths: ArrayLike | None = None) -> Axes:
+def hit_map(model: "Map", x: Any, ax: Axes | None = None, lengths: ArrayLike | None = None) -> Axes:
     """The map with each unit's area in proportion to the samples that it wins."""
     ax = _plane(model, ax)
     places = model.layout_
@@ -70,7 +75,11 @@ def hit_map(model: Any, x: Any, ax: Axes | None = None, lengths: ArrayLike | Non
 
 
 def label_map(
-    model: Any, x: Any, labels: ArrayLike, ax: Axes | None = None, lengths: ArrayLike | None = None
+    model: "Map",
+    x: Any,
+    labels: ArrayLike,
+    ax: Axes | None = None,
+    lengths: ArrayLike | None = None,
 ) -> Axes:
     """Known `labels`, one for each row, on the map: each unit is a pie of those that it wins.
 
@@ -117,7 +126,7 @@ def label_map(
 
 
 def topology_preserving_map(
-    model: Any, x: Any, ax: Axes | None = None, lengths: ArrayLike | None = None
+    model: "Map", x: Any, ax: Axes | None = None, lengths: ArrayLike | None = None
 ) -> Axes:
     """CONN on the map. Width shows a link's strength, and each half's grey its rank at that unit.
 
@@ -150,7 +159,7 @@ def link_styles(conn: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarr
     return start, end, 1 + np.searchsorted(cuts, strength), np.minimum(ranks, len(_RANK_GREYS) - 1)
 
 
-def neighbor_distances(model: Any) -> np.ndarray:
+def neighbor_distances(model: "Map") -> np.ndarray:
     """Each unit's mean distance to its neighbours, on the channels as the model scales them."""
     links, units = edges(model), model.prototypes_
     gaps = (units[links[:, 0]] - units[links[:, 1]]) / model.scale_
@@ -159,7 +168,7 @@ def neighbor_distances(model: Any) -> np.ndarray:
     return np.bincount(links.ravel(), lengths.repeat(2), len(units)) / np.maximum(degrees, 1)
 
 
-def _plane(model: Any, ax: Axes | None) -> Axes:
+def _plane(model: "Map", ax: Axes | None) -> Axes:
     if not hasattr(model, "layout_"):
         raise InputError(
             f"this {type(model).__name__} has no map: fit a SOM or GrowingCellStructures"
@@ -170,7 +179,7 @@ def _plane(model: Any, ax: Axes | None) -> Axes:
     return ax
 
 
-def _halves(model: Any, start: np.ndarray, end: np.ndarray) -> np.ndarray:
+def _halves(model: "Map", start: np.ndarray, end: np.ndarray) -> np.ndarray:
     """Lines from units `start` halfway to units `end`: on a torus, by the shorter way."""
     places = model.layout_
     gaps = places[end] - places[start]
@@ -179,14 +188,14 @@ def _halves(model: Any, start: np.ndarray, end: np.ndarray) -> np.ndarray:
     return np.stack([places[start], places[start] + gaps / 2], axis=1)
 
 
-def _links(model: Any) -> tuple[np.ndarray, np.ndarray]:
+def _links(model: "Map") -> tuple[np.ndarray, np.ndarray]:
     """The edges that lie inside the map, and the halves of those that wrap around a torus."""
     links, places = edges(model), model.layout_
     inside = np.isclose(_halves(model, *links.T)[:, 1], places[links].mean(axis=1)).all(axis=1)
     return links[inside], _halves(model, *np.vstack([links[~inside], links[~inside, ::-1]]).T)
 
 
-def _draw_plane(ax: Axes, model: Any, color: str = INK) -> None:
+def _draw_plane(ax: Axes, model: "Map", color: str = INK) -> None:
     links, stubs = _links(model)
     draw_net(ax, model.layout_, links, color)
     if len(stubs):
@@ -198,7 +207,7 @@ def _area_per_unit(ax: Axes, places: np.ndarray) -> float:
     return (72 / ax.figure.dpi * min(ax.bbox.size)) ** 2 / len(places)
 
 
-def _shade(ax: Axes, model: Any, values: np.ndarray, colormap: str, name: str) -> None:
+def _shade(ax: Axes, model: "Map", values: np.ndarray, colormap: str, name: str) -> None:
     places, faces = model.layout_, _faces(model)
     colors: dict[str, Any] = {"cmap": colormap, "norm": Normalize(values.min(), values.max())}
     shades: Collection
@@ -217,7 +226,7 @@ def _shade(ax: Axes, model: Any, values: np.ndarray, colormap: str, name: str) -
     bar.ax.locator_params(nbins=3)
 
 
-def _faces(model: Any) -> np.ndarray:
+def _faces(model: "Map") -> np.ndarray:
     if hasattr(model, "triangles_"):
         return model.triangles_
     grid = np.arange(len(model.prototypes_)).reshape(model.shape_)
