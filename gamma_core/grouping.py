@@ -1,48 +1,58 @@
 """Grouping the nodes of a weighted graph, for regimes in time and for clusters in space."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from gamma_core.inputs import Floats, Integers
 
-# From the links and the sizes of all groups: how close one group is to each.
-Closeness = Callable[[Floats, Floats, int], Floats]
+
+class Groups(NamedTuple):
+    """A group goes by the number of its first node. Its links and size are its nodes' sums."""
+
+    links: Floats  # (group, group)
+    sizes: Floats
+    of_node: Integers
 
 
-class Merge(NamedTuple):
-    """Two groups, each named by its first node, and the grouping just before they merge."""
-
-    first: int
-    second: int
-    closeness: float
-    groups: Integers
+# How alike one group is to each: above 0 where the two belong together. It must be symmetric.
+Likeness = Callable[[Groups, int], Floats]
 
 
-def agglomerate(links: Floats, sizes: Floats, closeness: Closeness) -> Iterator[Merge]:
-    """Merge the two closest groups, again and again, until one is left.
+def group_nodes(
+    links: Floats,
+    sizes: Floats | Integers,
+    likeness: Likeness,
+    fewest: int = 1,
+    most: float = np.inf,
+) -> Integers:
+    """Each node's group, from merging the two most alike until none belong together.
 
-    A group's links and size are the sums of its nodes'.
+    Whatever their likeness, it goes on until there are `most`, and stops at `fewest`.
     """
-    links, sizes, groups = links.copy(), sizes.astype(float), np.arange(len(links))
-    table = np.array([closeness(links, sizes, node) for node in range(len(links))])
+    nodes = np.arange(len(links))
+    groups = Groups(links.copy(), sizes.astype(float), nodes.copy())
+    table = np.array([likeness(groups, node) for node in range(len(nodes))])
     np.fill_diagonal(table, -np.inf)
-    nearest, nodes = table.argmax(axis=1), groups
-    for _ in range(len(links) - 1):
+    nearest = table.argmax(axis=1)
+    for count in range(len(nodes), fewest, -1):
         node = int(table[nodes, nearest].argmax())
         first, second = sorted((node, int(nearest[node])))
-        yield Merge(first, second, table[first, second], groups)
-        groups = np.where(groups == second, first, groups)
-        links[first] += links[second]
-        links[:, first] += links[:, second]
-        sizes[first] += sizes[second]
-        others = (groups == nodes) & (nodes != first)
-        table[first] = table[:, first] = np.where(others, closeness(links, sizes, first), -np.inf)
+        if table[first, second] <= 0 and count <= most:
+            break
+        groups.of_node[groups.of_node == second] = first
+        groups.sizes[first] += groups.sizes[second]
+        for sums in (groups.links, groups.links.T):
+            sums[first] += sums[second]
+            sums[second] = 0
+        others = (groups.of_node == nodes) & (nodes != first)
+        table[first] = table[:, first] = np.where(others, likeness(groups, first), -np.inf)
         table[second] = table[:, second] = -np.inf
-        # Any pair with the new group is found from its own row.
+        # The other rows may miss the new group, since its own row finds its best pair.
         stale = np.isin(nearest, (first, second)) & others | (nodes == first)
         nearest[stale] = table[stale].argmax(axis=1)
+    return by_appearance(groups.of_node)
 
 
 def by_appearance(labels: Integers) -> Integers:

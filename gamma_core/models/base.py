@@ -13,6 +13,7 @@ from gamma_core.estimator import Estimator, as_fitted, check_ignored_y
 from gamma_core.inputs import Floats, Integers, Lengths, Series
 from gamma_core.kernels.linear import product
 from gamma_core.kernels.table import from_table
+from gamma_core.models.clusters.parameters import ClusterCount
 from gamma_core.models.encoder import EncodedSignal, Encoder
 from gamma_core.models.expectations import DeferredExpectations, Expectations
 from gamma_core.models.parameters import NetParameters
@@ -58,6 +59,25 @@ class GammaModel(NetParameters, TransformerMixin, Estimator):
         """The winner at each step."""
         series = self._read(X, lengths, scan=False)
         return Encoder(self).winners(series)
+
+    @as_fitted
+    def predict_cluster(
+        self, X: Any, lengths: Lengths = None, n_clusters: int | None = None
+    ) -> Integers:
+        """The cluster of each step's winner, numbered from 0.
+
+        For a growing net that is the connected part that holds it. Other nets, and any that is
+        told `n_clusters`, group their units by how the rows of `X` link them. So pass the whole
+        table in one call: the clusters of a few rows are not those of the training data.
+        """
+        if n_clusters is None and hasattr(self, "unit_labels_"):
+            return self.unit_labels_[self.predict(X, lengths)]
+        from gamma_core.models.clusters.search import cluster_units
+
+        count = ClusterCount(n_clusters)._checked()["n_clusters"]
+        found = self._encode(X, lengths, "queries").found
+        points = found.queries if self.metric_ is None else product(found.queries, self.metric_)
+        return cluster_units(points, found.winners, count, np.random.default_rng(0))
 
     @as_fitted
     def transform(self, X: Any, lengths: Lengths = None) -> Floats:

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from gamma_core.inputs import Floats, Integers, Series
 from gamma_core.kernels.context import falling_weights, make_memory
-from gamma_core.models.growing.clustering import Clustering
+from gamma_core.models.growing.cluster_meshes import grow_meshes
 from gamma_core.models.growing.insertion import CRITERIA, Cells
 from gamma_core.models.growing.mesh import edges_of, living
 from gamma_core.models.growing.net import GrowingModel, gamma_memory
@@ -32,6 +32,7 @@ class GrowingCellStructures(GCSParameters, GrowingModel):
     min_meshes : stop once removal has left this many separate meshes.
     stop : "size" stops at `n_units` or `min_meshes`. "topology" finds the clusters by itself, and
         gives each one mesh.
+    n_clusters : their number, if you know it. It implies `stop="topology"`.
 
     `order`, `beta`, `context` and the rest are those of `NeuralGas`.
 
@@ -59,7 +60,7 @@ class GrowingCellStructures(GCSParameters, GrowingModel):
 
     def _train(self, data: TrainingSet, rng: np.random.Generator) -> NDArray[np.float32]:
         n_units, epochs = self._checked()["n_units"], int(self.epochs)
-        if self.stop == "topology" and epochs:
+        if self._seeks_clusters() and epochs:
             return self._find_clusters(data, n_units, rng)
         first = self._first_units(data, 3, rng)
         net = Cells(
@@ -77,10 +78,18 @@ class GrowingCellStructures(GCSParameters, GrowingModel):
     def _find_clusters(
         self, data: TrainingSet, cap: int, rng: np.random.Generator
     ) -> NDArray[np.float32]:
-        clustering = Clustering(cap, self._rule(), rng)
-        nets = clustering.meshes(_points(data), int(self.epochs))
+        from gamma_core.models.clusters.graph import sample_points
+        from gamma_core.models.clusters.search import find_clusters
+
+        points = sample_points(_points(data), rng)[1]
+        labels = find_clusters(points, self.n_clusters, rng)
+        # Each mesh needs a triangle; clusters past the cap share the last one.
+        kept = np.minimum(labels, cap // 3 - 1)
+        nets = grow_meshes(points, kept, cap, int(self.epochs), self._rule(), rng)
         self._keep_meshes(nets)
-        if clustering.ran_out_of_units:
+        if len(nets) < (self.n_clusters or 0):
+            self._give_up(f"n_clusters={self.n_clusters} is too many for these rows")
+        elif len(nets) <= labels.max():
             self._give_up(f"n_units={cap} is too few for three units a cluster")
         units = np.concatenate([net.units for net in nets]) / gamma_memory(data).gain
         return units.reshape(len(units), data.order + 1, -1)
@@ -91,11 +100,11 @@ class GrowingCellStructures(GCSParameters, GrowingModel):
         self._keep_graph(edges_of(self.triangles_), firsts[-1])
 
 
-def _points(data: TrainingSet) -> NDArray[np.float32]:
+def _points(data: TrainingSet) -> NDArray[np.floating]:
     """The steps as points. Winners' contexts would heap them up, so filter the signal itself."""
     if not data.order:
         return data.samples
     zeros = np.zeros(data.samples.shape[1])
     memory = make_memory(falling_weights(data.order), [data.beta], len(zeros), np.float64)
     series = Series(data.samples.astype(float), data.starts)
-    return filtered_taps(memory, series, zeros, zeros + 1).astype(np.float32)
+    return filtered_taps(memory, series, zeros, zeros + 1)

@@ -26,8 +26,6 @@ CRITERIA: dict[str, Urgency] = {"hits": lambda hits, _: hits, "error": lambda _,
 
 
 class Cells(GrowingNet):
-    offset = 0.5  # where on the edge from q to f a new unit starts
-
     def __init__(
         self,
         data: TrainingSet,
@@ -55,7 +53,7 @@ class Cells(GrowingNet):
         units = np.concatenate([self.units, self.units[:count]])
 
         def split(q: int, f: int) -> None:
-            units[self.mesh.n_units] = (1 - self.offset) * units[q] + self.offset * units[f]
+            units[self.mesh.n_units] = (units[q] + units[f]) / 2
             self.mesh.split(q, f)
 
         for q, f in longest:

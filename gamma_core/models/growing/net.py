@@ -5,7 +5,7 @@ import warnings
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 from sklearn.exceptions import ConvergenceWarning
@@ -119,11 +119,6 @@ class GrowingModel(GrowingParameters, GammaModel):
     unit_labels_: Integers
     n_meshes_: int
     converged_: bool
-
-    def predict_cluster(self, X: Any, lengths: ArrayLike | None = None) -> Integers:
-        """The connected part of the net that holds each step's winner, numbered from 0."""
-        winners = self.predict(X, lengths)
-        return self.unit_labels_[winners]
 
     def _rule(self, max_age: int = 0) -> Rule:
         return Rule(np.float32(self.winner_rate), np.float32(self.neighbor_rate), max_age)

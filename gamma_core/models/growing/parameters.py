@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from gamma_core.errors import InputError
+from gamma_core.models.clusters.parameters import ClusterNumber
 from gamma_core.models.parameters import MAX_UNITS, NetParameters
 from gamma_core.parameters import Share
 
@@ -33,10 +34,13 @@ class GCSParameters(GrowingParameters):
     removal: Annotated[float, Field(ge=0, lt=1)] = 0.0
     min_meshes: Annotated[int, Field(ge=1, le=MAX_UNITS // 3)] | None = None
     stop: Literal["size", "topology"] = "size"
+    n_clusters: ClusterNumber | None = None
 
     def _checked(self) -> dict[str, Any]:
         values = super()._checked()
-        if self.stop == "size":
+        if self.n_clusters is None:
+            del values["n_clusters"]
+        if not self._seeks_clusters():
             return values | {"n_units": values["n_units"] or DEFAULT_UNITS}
         if self.removal or self.min_meshes:
             raise InputError(
@@ -45,4 +49,10 @@ class GCSParameters(GrowingParameters):
         if self.init is not None and self.epochs:
             raise InputError("stop='topology' starts a new mesh for each cluster: leave out init")
         del values["insertion"]
-        return values | {"n_units": values["n_units"] or DEFAULT_CAP}
+        n_units, least = values["n_units"] or DEFAULT_CAP, 3 * values.get("n_clusters", 1)
+        if n_units < least:
+            raise InputError(f"n_clusters={self.n_clusters} needs n_units of {least} or more")
+        return values | {"n_units": n_units, "stop": "topology"}
+
+    def _seeks_clusters(self) -> bool:
+        return self.stop == "topology" or self.n_clusters is not None

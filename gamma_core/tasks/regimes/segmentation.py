@@ -2,14 +2,17 @@
 
 import math
 from functools import cache
+from typing import TypeVar
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from gamma_core.grouping import agglomerate, by_appearance
+from gamma_core.grouping import Groups, group_nodes
 from gamma_core.inputs import Floats, Integers
 from gamma_core.kernels.regimes.cuts import crossing_ratio, link_blocks, weakest_cut
 from gamma_core.tasks.regimes.states import Winners
+
+Number = TypeVar("Number", float, Floats)
 
 _THRESHOLD = 0.58
 _SHORTEST = 2  # a segment's length in windows
@@ -64,22 +67,23 @@ class Segmenter:
         before = -(-block * length // blocks)
         return start + before, self._strength(crossing_ratio(links, block), before, length - before)
 
-    def _strength(self, ratio: float, first: int, second: int) -> float:
+    def _strength(self, ratio: Number, first: float, second: Number) -> Number:
         """How surely two stretches differ: their contrast, over its error for their lengths."""
         contrast = 2 * (1 - ratio) / (1 + ratio)
-        return contrast * math.sqrt(first * second / (first + second) / self.reach)
+        return contrast * np.sqrt(first * second / (first + second) / self.reach)
 
     def _groups(self, bounds: Integers, wanted: int | None) -> Integers:
-        lengths = np.diff(bounds)
-        for first, second, ratio, groups in agglomerate(self._links(bounds), lengths, _ratios):
-            sizes, count = np.bincount(groups, lengths), len(np.unique(groups))
-            strength = self._strength(ratio, sizes[first], sizes[second])
-            pair = np.isin(groups, (first, second))
-            touch = (pair[1:] & pair[:-1] & (np.diff(groups) != 0)).any()
-            differ = (touch or ratio < _SAME_REGIME) and strength > self.threshold
-            if count <= (wanted or MOST_REGIMES) and (wanted or differ):
-                return by_appearance(groups)
-        return np.zeros(len(lengths), np.int64)
+        def likeness(groups: Groups, group: int) -> Floats:
+            """The links between two groups, over the geometric mean of those within each."""
+            links, sizes, of_segment = groups
+            ratios = links[group] / np.sqrt(links[group, group] * links.diagonal() + 1e-9)
+            beside = np.zeros(len(sizes), bool)
+            beside[of_segment[np.convolve(of_segment == group, [1, 0, 1])[1:-1] > 0]] = True
+            differ = self._strength(ratios, sizes[group], sizes) > self.threshold
+            return ratios - (differ & (beside | (ratios < _SAME_REGIME)))
+
+        fewest, most = wanted or 1, wanted or MOST_REGIMES
+        return group_nodes(self._links(bounds), np.diff(bounds), likeness, fewest, most)
 
     def _links(self, bounds: Integers) -> Floats:
         """The links between all segments. Within one, its far pairs stand in for its near ones."""
@@ -100,8 +104,3 @@ def count_hits(winners: Winners, groups: Integers, n_units: int) -> Floats:
     """(group, unit): how many of each group's steps a unit won."""
     places = groups.repeat(winners.shape[1]), winners.ravel()
     return csr_array((np.ones(winners.size), places), (groups.max() + 1, n_units)).toarray()
-
-
-def _ratios(links: Floats, sizes: Floats, group: int) -> Floats:
-    """The links between two groups, over the geometric mean of those within each."""
-    return links[group] / np.sqrt(links[group, group] * links.diagonal() + 1e-9)

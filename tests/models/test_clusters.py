@@ -1,4 +1,4 @@
-"""`stop="topology"`, with one set of defaults."""
+"""`stop="topology"` and `predict_cluster`, with one set of defaults."""
 
 import numpy as np
 import pytest
@@ -8,12 +8,13 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import adjusted_rand_score
 
 from benchmarks.shapes import SHAPES, blob, stack
-from gamma_core import GrowingCellStructures
+from gamma_core import SOM, GrowingCellStructures, InputError, NeuralGas
 from gamma_core.datasets.clouds import gaussian_clouds
 
 
 def finds(x, labels, seed=0, **params):
-    model = GrowingCellStructures(stop="topology", random_state=seed, **params).fit(x)
+    model = GrowingCellStructures(stop="topology", random_state=seed, epochs=20, **params)
+    model.fit(x)
     score = adjusted_rand_score(labels, model.predict_cluster(x))
     return score >= 0.95 and model.n_meshes_ == len(set(labels))
 
@@ -25,6 +26,8 @@ def repeated(shape, rows):
 CASES = {
     "clouds": SHAPES["Clouds, 8σ"],
     "one blob": SHAPES["One blob"],
+    "one sheet": SHAPES["S-shaped sheet"],
+    "one knot": SHAPES["One trefoil knot"],
     "uniform line": lambda r: stack(r.random((500, 1))),
     "heavy tails": lambda r: stack(r.standard_t(2, (500, 2))),
     "blob in 50 dimensions": lambda r: stack(r.normal(size=(200, 50))),
@@ -77,3 +80,31 @@ def test_with_memory_it_parts_regimes_that_share_their_values():
     model = GrowingCellStructures(order=1, beta=0, stop="topology", random_state=0).fit(x)
     pairs = 2 * (x[1:] > 0) + (x[:-1] > 0)
     assert adjusted_rand_score(pairs, model.predict_cluster(x)[1:]) > 0.95
+
+
+def test_told_their_number_it_parts_clusters_that_overlap():
+    x, labels = gaussian_clouds(4, 150, 4)
+    model = GrowingCellStructures(n_clusters=4, epochs=20, random_state=0).fit(x)
+    assert model.n_meshes_ == 4
+    assert adjusted_rand_score(labels, model.predict_cluster(x)) > 0.75
+
+
+def test_more_clusters_than_the_rows_can_hold_says_so():
+    with pytest.warns(ConvergenceWarning, match="n_clusters=5 is too many"):
+        GrowingCellStructures(n_clusters=5, random_state=0).fit(np.arange(4.0))
+    with pytest.raises(InputError, match="needs n_units of 15 or more"):
+        GrowingCellStructures(12, n_clusters=5).fit(np.arange(40.0))
+
+
+@pytest.mark.parametrize("net", [SOM(), NeuralGas(), GrowingCellStructures()], ids=repr)
+def test_any_net_groups_its_units(net):
+    x, labels = gaussian_clouds(5, 100, 9)
+    net.set_params(random_state=0).fit(x)
+    if not hasattr(net, "n_meshes_"):
+        assert adjusted_rand_score(labels, net.predict_cluster(x)) > 0.98
+        assert net.predict_cluster(x[:1]).tolist() == [0]
+    two = net.predict_cluster(x, n_clusters=2)
+    assert set(two) == {0, 1}
+    assert len(set(zip(net.predict(x), two, strict=True))) == len(set(net.predict(x)))
+    with pytest.raises(InputError, match="n_clusters must"):
+        net.predict_cluster(x, n_clusters=0)

@@ -1,0 +1,1 @@
+"""Clusters: groups of units between which few neighbouring samples link."""
