@@ -10,6 +10,7 @@ from gamma_core.plot.maps import (
     topology_preserving_map,
     u_map,
 )
+from gamma_core.plot.regimes import regime_timeline, typical_stretch
 from gamma_core.plot.series import trace
 from gamma_core.plot.states import attractor, recurrence_plot
 from gamma_core.plot.style import paper_style
@@ -25,9 +26,11 @@ __all__ = [
     "label_map",
     "paper_style",
     "recurrence_plot",
+    "regime_timeline",
     "topographic_function",
     "topographic_map",
     "topology_preserving_map",
     "trace",
+    "typical_stretch",
     "u_map",
 ]
