@@ -28,7 +28,8 @@ def test_any_length_gets_a_sweep_with_bounded_work_and_room_to_be_judged(sweep_f
     assert {"winner", "signal"} <= set(sweep.grid["context"])
     assert sweep.grid["order"][:2] == [0, 1]
     assert sweep.params["n_units"] <= 0.06 * rows + 2
-    assert sweep.size * sweep.context_params["winner"]["epochs"] * rows < 2e9
+    by_epochs = sweep.size / len(sweep.grid["context"])  # the others choose their own effort
+    assert by_epochs * sweep.context_params["winner"]["epochs"] * rows < 1e9
     measures = sweep.measures
     assert (measures.max_lag + measures.max_lead) * measures.stride <= rows / 10
 

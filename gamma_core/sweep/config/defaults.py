@@ -1,5 +1,6 @@
 """The sweep that a data file gets when there is no config."""
 
+import itertools
 import math
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,8 +14,9 @@ from gamma_core.datasets.dataset import SPLITS, Dataset
 from gamma_core.datasets.signal import Signal
 from gamma_core.datasets.spec import DatasetSpec
 from gamma_core.errors import InputError
+from gamma_core.sweep.plan.costs import measuring_seconds, training_seconds
 
-BUDGET_SECONDS = 100  # of one core, by the estimate below
+BUDGET_SECONDS = 85  # of one core, by the estimate below
 _STEPS = 100_000  # a stage, as in the gamma paper
 _LEAST_BLOCKS = 400  # left to train on after downsampling
 _MOST_TAPS = 200_000_000  # rows × taps × channels, which one cell holds in memory
@@ -36,6 +38,7 @@ _GRIDS = (
     Grid(["ng"], [0, 1, 3, 9], [0.3, 0.8], 1),
     Grid(["ng"], [0, 1, 4], [0.3, 0.8], 1),
 )
+_CLUSTER_SWEEP = {"models": ["gcs"], "params": {"stop": "topology"}, "replicates": 3}
 _CONTEXTS = ["winner", "signal", "forecast"]
 
 
@@ -52,7 +55,7 @@ def config_for_files(
     if dataset.temporal:
         sweeps = {"temporal": {"datasets": [name], **_temporal_sweep(dataset, paths[0])}}
     else:
-        sweeps = {"clusters": {"datasets": [name], **_cluster_sweep(len(dataset.signal))}}
+        sweeps = {"clusters": {"datasets": [name], **_CLUSTER_SWEEP}}
     return {"datasets": {name: entry}, "sweeps": sweeps}
 
 
@@ -85,7 +88,7 @@ def _temporal_sweep(dataset: Dataset, path: Path) -> dict[str, Any]:
         "models": grid.models,
         "grid": {
             "context": _CONTEXTS,
-            "order": [order for order in grid.orders if order < taps],
+            "order": [order for order in grid.orders if order < taps or not order],
             "beta": grid.betas,
             **{name: values for name, values in filters.items() if len(values) > 1},
         },
@@ -95,11 +98,6 @@ def _temporal_sweep(dataset: Dataset, path: Path) -> dict[str, Any]:
         "replicates": grid.replicates,
         "measures": {"max_lag": max_lag, "max_lead": max_lead},
     }
-
-
-def _cluster_sweep(rows: int) -> dict[str, Any]:
-    """A mesh that finds the clusters itself."""
-    return {"models": ["gcs"], "params": {"stop": "topology"}, "replicates": 3}
 
 
 def _stride(train: Signal, most: int) -> int:
@@ -136,13 +134,12 @@ def _shares_kept(signal: Signal, block: int) -> list[float]:
 def _seconds(
     grid: Grid, filters: dict[str, list[int]], signal: Signal, units: int, epochs: int
 ) -> float:
-    """A rough cost of the whole sweep: training steps, and passes over all rows to measure."""
+    """A rough cost of the whole sweep, if every cell took `epochs`."""
     rows, channels = signal.values.shape
     total = 0.0
-    for order in grid.orders:
-        step = 25e-9 + 0.02e-9 * units * (order + 1) * channels
-        measuring = 0.03 + rows * (3 * step + 150e-9 * channels)
-        cells = len(grid.betas) * len(_CONTEXTS) if order else 1
-        for block in filters["downsample"]:
-            total += cells * (2 * epochs * 0.6 * rows / block * step + measuring)
+    for order, block in itertools.product(grid.orders, filters["downsample"]):
+        params = {"n_units": units, "order": order, "epochs": epochs, "downsample": block}
+        cell = training_seconds(params, rows * 3 // 5, channels)
+        cell += measuring_seconds(params, rows, channels)
+        total += cell * (len(grid.betas) * len(_CONTEXTS) if order else 1)
     return total * len(filters["detrend"]) * len(grid.models) * grid.replicates

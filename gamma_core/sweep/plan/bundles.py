@@ -42,7 +42,7 @@ def _kind(task: Task, data: Summary) -> str | None:
         return None
     if cell.params.get("toroidal") or cell.params.get("topology") == "hexagonal":
         return None
-    units, numbers = cell.params["n_units"], width(cell.params, data)
+    units, numbers = cell.params["n_units"], width(cell.params, data.channels)
     rows = data.training_rows[cell.replicate]
     if units > _MOST_UNITS or units * numbers > _MOST_NUMBERS or rows * numbers > _MOST_VALUES:
         return None

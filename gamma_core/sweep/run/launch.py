@@ -2,6 +2,7 @@
 
 import logging
 import os
+import tempfile
 from pathlib import Path
 
 from gamma_core.guard import FAILED
@@ -31,6 +32,9 @@ def execute(run: Run) -> int:
 
 
 def _run_snakemake(run: Run) -> bool:
+    # Snakemake's temporary files go where the next run clears them, should this one be killed.
+    tempfile.tempdir = os.environ["XDG_CACHE_HOME"] = str(run.folder.scratch)
+
     from snakemake import api
     from snakemake.exceptions import WorkflowError
     from snakemake.scheduling import greedy

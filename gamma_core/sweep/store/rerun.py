@@ -42,5 +42,11 @@ def _as_yaml(source: Source, root: Path) -> str:
         if spec.paths:
             plain["datasets"][name]["path"] = [os.path.relpath(path, root) for path in spec.paths]
     if config.plugins:
-        plain["plugins"] = [os.path.relpath(p, root) if is_file(p) else p for p in config.plugins]
+        plain["plugins"] = [_as_seen_from(root, plugin, source.home) for plugin in config.plugins]
     return yaml.safe_dump(plain, allow_unicode=True, sort_keys=False, default_flow_style=None)
+
+
+def _as_seen_from(root: Path, plugin: str, home: Path) -> str:
+    """A module beside the first config would not be found from here, so it is named as a file."""
+    file = Path(plugin) if is_file(plugin) else home / f"{plugin}.py"
+    return os.path.relpath(file, root) if file.exists() else plugin
