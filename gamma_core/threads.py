@@ -32,8 +32,12 @@ def share_out(job: Callable[[int, int], object], items: int, work: int, n_jobs: 
     own, *others = pairwise(items * part // parts for part in range(parts + 1))
     running = [_pool(os.getpid()).submit(job, *bounds) for bounds in others]
     job(*own)
-    for future in running:
-        future.result()
+    for bounds, future in zip(others, running, strict=True):
+        # Doing what no thread has begun keeps nested jobs from waiting on each other.
+        if future.cancel():
+            job(*bounds)
+        else:
+            future.result()
 
 
 def tracked(steps: Sequence[Step], description: str, shown: bool) -> Iterable[Step]:

@@ -48,6 +48,17 @@ def admit(keys: Vector, best: Vector, second: Vector) -> tuple[Vector, Vector]:
 
 
 @inline
+def admit_four(
+    distances: tuple[Vector, ...], unit: int, mask: np.uint32, best: Vector, second: Vector
+) -> tuple[Vector, Vector]:
+    """The same, given the distances to `unit` and the three after it."""
+    best, second = admit(make_keys(distances[0], unit, mask), best, second)
+    best, second = admit(make_keys(distances[1], unit + 1, mask), best, second)
+    best, second = admit(make_keys(distances[2], unit + 2, mask), best, second)
+    return admit(make_keys(distances[3], unit + 3, mask), best, second)
+
+
+@inline
 def key_unit(key: np.uint32, index_mask: np.uint32) -> int:
     return int(np.int64(key & index_mask))  # signed, or numba would mix it into floats
 

@@ -18,7 +18,7 @@ from gamma_core.kernels.train.loop import Training
 from gamma_core.kernels.train.net import make_net, units_of
 from gamma_core.kernels.train.samples import make_samples
 from gamma_core.models.base import GammaModel
-from gamma_core.models.batch import Batches
+from gamma_core.models.batch import BatchSampler
 from gamma_core.models.expectations import follow_expectations
 from gamma_core.models.parameters import ScheduleParameters
 from gamma_core.models.pca import on_principal_plane
@@ -75,7 +75,7 @@ class AnnealedModel(ScheduleParameters, GammaModel):
         raise NotImplementedError
 
     def _train_in_batches(
-        self, batches: Batches, init: Singles | None, params: dict[str, Any]
+        self, batches: BatchSampler, init: Singles | None, params: dict[str, Any]
     ) -> Singles:
         """Units are (unit, component) here."""
         raise NotImplementedError
@@ -93,14 +93,14 @@ class AnnealedModel(ScheduleParameters, GammaModel):
         if params["schedule"] != "batch":
             return self._anneal([self._with_first_units(data, rng)], [rng])[0]
         init = None if self.init is None else self._with_first_units(data, rng).init
-        batches = Batches(data.samples, rng, self.n_jobs, self.progress)
+        batches = BatchSampler(data.samples, rng, self.n_jobs, self.progress)
         flat = None if init is None else init.reshape(len(init), -1)
         return self._train_in_batches(batches, flat, params)[:, None]
 
     def _with_first_units(self, data: TrainingSet, rng: np.random.Generator) -> TrainingSet:
         n_units = self._settings["n_units"]
         if isinstance(self.init, str):
-            some = data.samples[Batches(data.samples, rng, 1, False).draw(_PCA_ROWS)]
+            some = data.samples[BatchSampler(data.samples, rng, 1, False).draw(_PCA_ROWS)]
             plane = on_principal_plane(some, self._places(n_units))
             return data._replace(init=plane[:, None].repeat(data.order + 1, axis=1))
         if data.init is None:

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import TransformerMixin
 from sklearn.exceptions import NotFittedError
 
-from gamma_core.errors import InputError
+from gamma_core.errors import InputError, UnsupportedError
 from gamma_core.estimator import Estimator, as_fitted, check_ignored_y
 from gamma_core.inputs import Floats, Integers, Lengths, Series
 from gamma_core.kernels.linear import product
@@ -224,7 +224,7 @@ class GammaModel(NetParameters, TransformerMixin, Estimator):
 
     def _graph(self) -> "csr_array":
         if not hasattr(self, "adjacency_"):
-            raise InputError(f"{type(self).__name__} has no output graph, and so no topology")
+            raise UnsupportedError(f"{type(self).__name__} has no output graph, and so no topology")
         return self.adjacency_
 
     def _encode(self, X: Any, lengths: Lengths, *wanted: str) -> EncodedSignal:

@@ -15,14 +15,14 @@ from gamma_core.kernels.table import aligned
 from gamma_core.kernels.train.batch import (
     REACH,
     ROWS,
-    Search,
     Sheet,
     Singles,
+    UnitSearch,
     add_rows,
     find_best,
     smooth,
 )
-from gamma_core.models.grid import Grid
+from gamma_core.models.grid import MapGrid
 from gamma_core.models.parameters import MAX_UNITS
 from gamma_core.models.pca import on_principal_plane
 from gamma_core.threads import share_out, tracked
@@ -35,7 +35,7 @@ _RUNNER_UP_PULL = 0.3  # a gas's h at rank 1, until it settles
 _STAY = 1e-6  # the weight of a unit's own place, which keeps one without samples where it is
 
 
-class Batches(NamedTuple):
+class BatchSampler(NamedTuple):
     samples: Singles  # (row, component)
     rng: np.random.Generator
     n_jobs: int | None
@@ -49,11 +49,11 @@ class Batches(NamedTuple):
         stretches = np.arange(int(count)) + self.rng.random(int(count))
         return np.minimum(stretches * (rows / int(count)), rows - 1).astype(np.int64)
 
-    def search(self, units: Singles, count: float) -> Search:
+    def search(self, units: Singles, count: float) -> UnitSearch:
         """The two best units of about `count` rows."""
         rows = self.draw(max(count, _FEWEST_ROWS))
         keys = np.empty((2, len(rows)), np.uint32)
-        search = Search(self.samples, rows, units, index_mask_for(len(units)), keys)
+        search = UnitSearch(self.samples, rows, units, index_mask_for(len(units)), keys)
 
         def find(first: int, end: int) -> None:
             find_best(search, aligned((units.shape[1] + 2, ROWS), np.float32, 0), first, end)
@@ -63,7 +63,11 @@ class Batches(NamedTuple):
 
 
 def train_map_in_batches(
-    batches: Batches, grid: Grid, init: Singles | None, first_width: float, last_width: float
+    batches: BatchSampler,
+    grid: MapGrid,
+    init: Singles | None,
+    first_width: float,
+    last_width: float,
 ) -> Singles:
     """Kohonen's batch map. Without `init` it starts on the data's principal plane."""
     steps = max(8, math.ceil(abs(math.log(first_width / last_width, _NARROWING))))
@@ -85,7 +89,7 @@ def train_map_in_batches(
     return units
 
 
-def train_gas_in_batches(batches: Batches, n_units: int, init: Singles | None) -> Singles:
+def train_gas_in_batches(batches: BatchSampler, n_units: int, init: Singles | None) -> Singles:
     """Batch neural gas on the two best ranks. Without `init` it grows from one unit by doubling."""
     units = batches.samples[batches.draw(1)] if init is None else init
     halvings = range(n_units.bit_length() - 1 if init is None else 0)
@@ -105,13 +109,13 @@ def train_gas_in_batches(batches: Batches, n_units: int, init: Singles | None) -
     return units
 
 
-def _nearest_rows(batches: Batches, points: Singles, among: int) -> Singles:
+def _nearest_rows(batches: BatchSampler, points: Singles, among: int) -> Singles:
     rows = batches.samples[batches.draw(min(among, MAX_UNITS))]
     search = batches._replace(samples=points).search(rows, math.inf)
     return rows[search.keys[0] & search.index_mask]
 
 
-def _worst_served(search: Search, count: int, rng: np.random.Generator) -> Singles:
+def _worst_served(search: UnitSearch, count: int, rng: np.random.Generator) -> Singles:
     """Rows to become units. Each unit's samples give a share in proportion to their error."""
     keys = search.keys[0]
     by_winner = np.argsort((keys & search.index_mask).astype(np.uint16), kind="stable")
@@ -120,7 +124,7 @@ def _worst_served(search: Search, count: int, rng: np.random.Generator) -> Singl
     return search.samples[search.rows[by_winner[chosen.clip(max=len(keys) - 1)]]]
 
 
-def _totals(search: Search) -> Floats:
+def _totals(search: UnitSearch) -> Floats:
     """For each unit, the sum of the rows that it wins, and then their number."""
     totals = np.full((len(search.units), search.units.shape[1] + 1), _STAY)
     totals[:, :-1] *= search.units
@@ -128,7 +132,7 @@ def _totals(search: Search) -> Floats:
     return totals
 
 
-def _sheet(grid: Grid, spacing: float) -> Sheet:
+def _sheet(grid: MapGrid, spacing: float) -> Sheet:
     """The grid or, for a `spacing` above 1, a coarser one of the same extent."""
     spacing = max(1, spacing)
     y, x = ((np.arange(n := math.ceil(size / spacing)) + 0.5) * (size / n) for size in grid[:2])

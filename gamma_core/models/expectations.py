@@ -85,10 +85,8 @@ def follow_expectations(model: "GammaModel", raw: Series, rate: float) -> Expect
     counts, means, spreads = _moments(model, signal, found.winners, unit)
     old_means, old_spreads = model.forecast_mean_ / unit, model.forecast_spread_ / unit
     share = 1 - (1 - rate) ** (counts[..., None] / model.downsample)
-    shift = np.nan_to_num(means - old_means)
-    variances = (1 - share) * (old_spreads**2 + share * shift**2) + share * np.nan_to_num(
-        spreads
-    ) ** 2
+    shift, spreads = np.nan_to_num(means - old_means), np.nan_to_num(spreads)
+    variances = (1 - share) * (old_spreads**2 + share * shift**2) + share * spreads**2
     floor = np.fmin.reduce(model.forecast_spread_, axis=(0, 1), initial=np.inf)
     unknown = np.isnan(old_means)  # no earlier sequence was as long as this lead
     spread = np.where(unknown, model.range_ / 2, np.sqrt(variances) * unit)

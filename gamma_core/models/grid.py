@@ -11,7 +11,7 @@ from gamma_core.inputs import Floats, Integers
 _AROUND = np.array([(r, c) for r in (-1, 0, 1) for c in (-1, 0, 1) if r or c])
 
 
-class Grid(NamedTuple):
+class MapGrid(NamedTuple):
     """Units are numbered row by row. A hexagonal grid's odd rows lie half a unit to the right."""
 
     rows: int

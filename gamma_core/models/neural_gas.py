@@ -11,7 +11,7 @@ from gamma_core.kernels.train.batch import Singles
 from gamma_core.kernels.train.bundle.gas import make_gases, train_gases
 from gamma_core.kernels.train.gas import make_gas, train_gas
 from gamma_core.models.annealed import AnnealedModel
-from gamma_core.models.batch import Batches, train_gas_in_batches
+from gamma_core.models.batch import BatchSampler, train_gas_in_batches
 
 
 class NeuralGas(AnnealedModel):
@@ -58,7 +58,7 @@ class NeuralGas(AnnealedModel):
     """
 
     def _train_in_batches(
-        self, batches: Batches, init: Singles | None, params: dict[str, Any]
+        self, batches: BatchSampler, init: Singles | None, params: dict[str, Any]
     ) -> Singles:
         return train_gas_in_batches(batches, params["n_units"], init)
 

@@ -12,8 +12,8 @@ from gamma_core.kernels.train.batch import Singles
 from gamma_core.kernels.train.bundle.lattice import make_lattices, train_soms
 from gamma_core.kernels.train.lattice import Lattice, make_lattice, train_som, unused
 from gamma_core.models.annealed import AnnealedModel
-from gamma_core.models.batch import Batches, train_map_in_batches
-from gamma_core.models.grid import Grid
+from gamma_core.models.batch import BatchSampler, train_map_in_batches
+from gamma_core.models.grid import MapGrid
 from gamma_core.models.parameters import SOMParameters
 
 
@@ -44,12 +44,12 @@ class SOM(SOMParameters, AnnealedModel):
     """
 
     @property
-    def grid_(self) -> Grid:
+    def grid_(self) -> MapGrid:
         if not self.__sklearn_is_fitted__():
             raise AttributeError("a SOM has a grid once it is fitted")
         params = self._settings
         rows, columns = params["shape"]
-        return Grid(rows, columns, params["topology"] == "hexagonal", params["toroidal"])
+        return MapGrid(rows, columns, params["topology"] == "hexagonal", params["toroidal"])
 
     @property
     def shape_(self) -> list[int]:
@@ -71,7 +71,7 @@ class SOM(SOMParameters, AnnealedModel):
         return self.grid_.graph(diagonals=True)
 
     def _train_in_batches(
-        self, batches: Batches, init: Singles | None, params: dict[str, Any]
+        self, batches: BatchSampler, init: Singles | None, params: dict[str, Any]
     ) -> Singles:
         widths = params["first_width"], params["last_width"]
         return train_map_in_batches(batches, self.grid_, init, *widths)
@@ -94,5 +94,5 @@ class SOM(SOMParameters, AnnealedModel):
 
 
 @lru_cache(8)  # a sweep fits the same grid thousands of times
-def _lattice_of(grid: Grid) -> Lattice:
+def _lattice_of(grid: MapGrid) -> Lattice:
     return make_lattice(grid.rows, grid.columns, grid.toroidal, grid.steps)

@@ -72,11 +72,8 @@ def prepare(model: "GammaModel", raw: Series) -> tuple[TrainingSet, Finish]:
     model.scale_ = np.where(model.standardize & (spread > 0), spread, common)
     init = None if model.init is None or "init" in params else _as_units(model.init, model)
     if init is not None and model.epochs != 0:
-        distance, size = (
-            abs((init - model.mean_) / model.scale_).max(),
-            (spread / model.scale_).max(),
-        )
-        if 0 < _FARTHEST_INIT * size < distance:
+        distance = abs((init - model.mean_) / model.scale_).max()
+        if 0 < _FARTHEST_INIT * (spread / model.scale_).max() < distance:
             raise InputError("init lies too far from the data: give it in the input's units")
     model.metric_ = None
     data, restore = (_filtered if context_of(model).filters else _plain)(model, series, init)

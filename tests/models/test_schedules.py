@@ -7,7 +7,7 @@ from sklearn.datasets import load_digits
 from gamma_core import SOM, GrowingNeuralGas, InputError, NeuralGas, datasets, metrics, threads
 from gamma_core.models import batch, encoder
 from gamma_core.models.annealed import fit_bundle
-from gamma_core.models.grid import Grid
+from gamma_core.models.grid import MapGrid
 from tests.naive import batch as naive
 
 KINDS = [SOM, NeuralGas]
@@ -56,7 +56,7 @@ def test_mistakes_are_named(model, message):
 def test_the_search_finds_the_two_best(rows, n_units, columns):
     rng = np.random.default_rng(0)
     x, units = (rng.random((n, columns), np.float32) for n in (rows, n_units))
-    search = batch.Batches(x, rng, 1, False).search(units, rows)
+    search = batch.BatchSampler(x, rng, 1, False).search(units, rows)
     expected = naive.squared_distances(x, units).argsort(axis=1)[:, :2]
     assert_array_equal((search.keys & search.index_mask).T, expected)
 
@@ -65,8 +65,8 @@ def test_the_search_finds_the_two_best(rows, n_units, columns):
 def test_a_batch_step_follows_its_equation(grid):
     rng = np.random.default_rng(0)
     x, units = (rng.random((n, 3), np.float32) for n in (500, 42))
-    totals = batch._totals(batch.Batches(x, rng, 1, False).search(units, 500))
-    sheet = batch._sheet(Grid(*grid), 1)
+    totals = batch._totals(batch.BatchSampler(x, rng, 1, False).search(units, 500))
+    sheet = batch._sheet(MapGrid(*grid), 1)
     moved = batch._smoothed(totals, sheet, sheet, 1.1, 1)
     assert_allclose(moved, naive.map_step(x, units, 1.1, *grid), atol=3e-4)
 
@@ -76,8 +76,8 @@ def test_a_batch_step_follows_its_equation(grid):
 )
 def test_a_grid_has_the_neighbours_of_its_drawing(grid):
     gaps = naive.gaps(*grid)
-    assert_array_equal(Grid(*grid).graph().toarray(), np.isclose(gaps, 1))
-    assert_array_equal(Grid(*grid).graph(diagonals=True).toarray(), (gaps > 0) & (gaps < 1.5))
+    assert_array_equal(MapGrid(*grid).graph().toarray(), np.isclose(gaps, 1))
+    assert_array_equal(MapGrid(*grid).graph(diagonals=True).toarray(), (gaps > 0) & (gaps < 1.5))
 
 
 @pytest.mark.parametrize("grid", [*GRIDS, (20, 30, True, False), (20, 30, False, True)])

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gamma_core.kernels.distance import NO_KEY, admit, index_mask_for, make_keys
+from gamma_core.kernels.distance import NO_KEY, admit_four, index_mask_for
 from gamma_core.kernels.jit import HAS_AVX512, inline, kernel
 from gamma_core.kernels.simd.access import Pointer, address, load, load_apart, store, store_apart
 from gamma_core.kernels.simd.emitter import TILE
@@ -121,8 +121,5 @@ def _two_least_keys(screen: Screen, norms: Vector, upcoming: Pointer) -> tuple[V
             d1 = fma(rows, group[channels + c], d1)
             d2 = fma(rows, group[2 * channels + c], d2)
             d3 = fma(rows, group[3 * channels + c], d3)
-        best, second = admit(make_keys(d0, unit, mask), best, second)
-        best, second = admit(make_keys(d1, unit + 1, mask), best, second)
-        best, second = admit(make_keys(d2, unit + 2, mask), best, second)
-        best, second = admit(make_keys(d3, unit + 3, mask), best, second)
+        best, second = admit_four((d0, d1, d2, d3), unit, mask, best, second)
     return best, second

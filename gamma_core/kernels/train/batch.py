@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gamma_core.kernels.distance import NO_KEY, add_squared_gap, admit, make_keys
+from gamma_core.kernels.distance import NO_KEY, add_squared_gap, admit, admit_four, make_keys
 from gamma_core.kernels.jit import HAS_AVX512, inline, kernel
 from gamma_core.kernels.linear import add_multiple
 from gamma_core.kernels.simd.access import Pointer, address, load, store
@@ -26,7 +26,7 @@ ROWS = 4 * TILE if HAS_AVX512 else TILE  # as many as keep their distances in re
 REACH = 4.0  # widths; h is under 0.0004 beyond
 
 
-class Search(NamedTuple):
+class UnitSearch(NamedTuple):
     samples: Singles  # (row, component)
     rows: Integers  # those to search for
     units: Singles  # (unit, component)
@@ -45,7 +45,7 @@ class Sheet(NamedTuple):
 
 
 @kernel
-def find_best(search: Search, block: Singles, first: int, end: int) -> None:
+def find_best(search: UnitSearch, block: Singles, first: int, end: int) -> None:
     """Fill `keys[:, first:end]`. `block` is room for `ROWS` rows, and two components more."""
     samples, rows, units, index_mask, keys = search
     components, by_component = units.shape[1], address(block, 0)
@@ -81,10 +81,7 @@ def _two_least_keys(rows: Pointer, units: Singles, mask: np.uint32) -> tuple[Vec
             d1 = add_squared_gap(d1, group[components + c], values)
             d2 = add_squared_gap(d2, group[2 * components + c], values)
             d3 = add_squared_gap(d3, group[3 * components + c], values)
-        best, second = admit(make_keys(d0, unit, mask), best, second)
-        best, second = admit(make_keys(d1, unit + 1, mask), best, second)
-        best, second = admit(make_keys(d2, unit + 2, mask), best, second)
-        best, second = admit(make_keys(d3, unit + 3, mask), best, second)
+        best, second = admit_four((d0, d1, d2, d3), unit, mask, best, second)
     for unit in range(n_units & -4, n_units):
         group, d0 = address(units, unit * components), zeros
         for c in range(components):
@@ -95,7 +92,7 @@ def _two_least_keys(rows: Pointer, units: Singles, mask: np.uint32) -> tuple[Vec
 
 
 @kernel
-def add_rows(totals: Floats, search: Search, rank: int, pull: float) -> None:
+def add_rows(totals: Floats, search: UnitSearch, rank: int, pull: float) -> None:
     """Add `pull` × [row, 1] to the totals of each row's unit of this rank."""
     components = search.units.shape[1]
     for n in range(len(search.rows)):

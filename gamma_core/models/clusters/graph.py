@@ -9,7 +9,7 @@ from scipy.sparse import coo_array, csr_array
 from sklearn.neighbors import NearestNeighbors
 
 from gamma_core.inputs import Floats, Integers
-from gamma_core.models.batch import Batches, train_gas_in_batches
+from gamma_core.models.batch import BatchSampler, train_gas_in_batches
 
 LEAST_POINTS = 10  # in a cluster
 _MOST_POINTS, _MOST_WORK = 20_000, 4e10  # the work is points² × columns
@@ -59,7 +59,7 @@ def sample_points(
 def link_units(points: Floats, rng: np.random.Generator) -> UnitGraph:
     points = points - points.mean(axis=0)
     points /= abs(points).max()
-    batches = Batches(points.astype(np.float32, order="C"), rng, 1, False)
+    batches = BatchSampler(points.astype(np.float32, order="C"), rng, 1, False)
     gas = train_gas_in_batches(batches, min((len(points) + 1) // 2, _MOST_UNITS), None)
     nearest = NearestNeighbors(n_neighbors=1).fit(gas).kneighbors(points)[1][:, 0]
     used, winners = np.unique(nearest, return_inverse=True)
