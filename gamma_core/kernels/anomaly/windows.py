@@ -1,5 +1,7 @@
 """Distances from a signal's sliding windows to the nearest unit, with a window in each lane."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -13,34 +15,51 @@ Singles = NDArray[np.float32]
 _LANES = 128
 
 
+def gain(variance: Any, usual: Any) -> Any:
+    """Tempers a centred window: its size becomes the geometric mean of its own and the usual one.
+
+    So a quiet window's shape counts too, and a loud one still stands out.
+    """
+    return np.float32(1) / np.sqrt(np.sqrt(variance / usual + np.float32(0.01)))
+
+
+_gain = inline(gain)
+
+
 @kernel
-def window_distances(blocks: Singles, stride: int, units: Singles) -> tuple[Singles, Singles]:
-    """For each window, the least Σ (tap − unit)² after centring, and the number of its taps.
+def window_distances(
+    blocks: Singles, stride: int, variance: Singles, units: Singles
+) -> tuple[Singles, Singles, Singles]:
+    """For each window, the least Σ (tap − unit)² once centred and tempered; its taps; its unit.
 
     Window t of a channel has the taps `blocks[channel, t + k * stride]`. Those that are NaN are
-    left out, of the window and of the unit. `units` is (channel, unit, tap), and centred.
+    left out, of the window and of the unit. `units` is (channel, unit, tap), and `variance`
+    each channel's usual one within a window, or 0 to leave its windows untempered.
     """
     channels, n_units, n_taps = units.shape
     windows = blocks.shape[1] - (n_taps - 1) * stride
     sums = np.empty((channels, windows + _LANES), np.float32)
-    counts = np.empty_like(sums)
+    counts, winners = np.empty_like(sums), np.empty_like(sums)
     padded = np.empty(blocks.shape[1] + _LANES, np.float32)
     taps, seen = np.empty(n_taps * _LANES, np.float32), np.empty(n_taps * _LANES, np.float32)
-    shares = np.empty(_LANES, np.float32)
+    shares, gains = np.empty(_LANES, np.float32), np.empty(2 * _LANES, np.float32)
     for c in range(channels):
         for t in range(len(padded)):
             padded[t] = blocks[c, min(t, blocks.shape[1] - 1)]
         own = address(units, c * n_units * n_taps)
         for t in range(0, windows, _LANES):
             count = _centre(address(padded, t), stride, n_taps, taps, seen, shares)
-            best = splat(np.float32(0), _LANES)
+            best = winner = doubt = splat(np.float32(0), _LANES)
+            if variance[c]:
+                doubt = _temper(taps, n_taps, count, variance[c], gains)
             if least(count) == n_taps:
-                best = _nearest(taps, seen, shares, own, n_units, n_taps, False)
+                best, winner = _nearest(taps, seen, shares, own, n_units, n_taps, False)
             elif least(best - count) < 0:
-                best = _nearest(taps, seen, shares, own, n_units, n_taps, True)
-            store(sums, c * sums.shape[1] + t, best)
+                best, winner = _nearest(taps, seen, shares, own, n_units, n_taps, True)
+            store(sums, c * sums.shape[1] + t, maximum(best - doubt, 0))
             store(counts, c * sums.shape[1] + t, count)
-    return sums[:, :windows], counts[:, :windows]
+            store(winners, c * sums.shape[1] + t, winner)
+    return sums[:, :windows], counts[:, :windows], winners[:, :windows]
 
 
 @inline
@@ -72,6 +91,25 @@ def _centre(
 
 
 @inline
+def _temper(taps: Singles, n_taps: int, count: Vector, usual: float, gains: Singles) -> Vector:
+    """Returns the squared distance that may come from a gain based on too few taps."""
+    squares = splat(np.float32(0), _LANES)
+    for k in range(n_taps):
+        keep_rolled()
+        tap = load(taps, k * _LANES, _LANES)
+        squares = fma(tap, tap, squares)
+    store(gains, 0, squares)
+    store(gains, _LANES, maximum(count, 1))
+    for lane in range(_LANES):
+        gains[lane] = _gain(gains[lane] / gains[_LANES + lane], usual)
+    for k in range(n_taps):
+        keep_rolled()
+        store(taps, k * _LANES, load(taps, k * _LANES, _LANES) * load(gains, 0, _LANES))
+    error = (count - n_taps) * np.float32(1 / n_taps) * load(gains, 0, _LANES)
+    return error * error * squares
+
+
+@inline
 def _nearest(
     taps: Singles,
     seen: Singles,
@@ -80,10 +118,10 @@ def _nearest(
     n_units: int,
     n_taps: int,
     gapped: bool,
-) -> Vector:
+) -> tuple[Vector, Vector]:
     """A whole window gets the same bits with `gapped` as without, whatever its neighbours."""
     zeros = splat(np.float32(0), _LANES)
-    best = zeros + np.inf
+    best, winner = zeros + np.inf, zeros
     for unit in range(n_units):
         squares, offset = zeros, zeros
         for k in range(n_taps):
@@ -94,9 +132,10 @@ def _nearest(
                 offset = offset + gap
             squares = fma(gap, gap, squares)
         if gapped:
-            squares = maximum(squares - offset * load(shares, 0, _LANES) * offset, 0)
+            squares = squares - offset * load(shares, 0, _LANES) * offset
+        winner = where(best <= squares, winner, unit)
         best = minimum(squares, best)
-    return best
+    return best, winner
 
 
 @kernel

@@ -10,24 +10,21 @@ from gamma_core.errors import InputError
 from gamma_core.estimator import Estimator, as_fitted
 from gamma_core.inputs import Floats, Lengths, Series
 from gamma_core.tasks.anomaly import regressions, shapes
+from gamma_core.tasks.anomaly.calibration import FALSE_ALARMS, calibrated, first_threshold
 from gamma_core.tasks.anomaly.deviation import Deviation, View
 from gamma_core.tasks.anomaly.events import Explanation, list_events
 from gamma_core.tasks.anomaly.evidence import Evidence, weigh
-from gamma_core.tasks.anomaly.levels import fit_levels, fit_stillness
+from gamma_core.tasks.anomaly.levels import fit_levels
 from gamma_core.tasks.anomaly.scaling import fit_scaling
 from gamma_core.tasks.anomaly.scanning import scan, training_rows
 from gamma_core.tasks.anomaly.sliding import Singles
+from gamma_core.tasks.anomaly.stillness import fit_stillness
 from gamma_core.tasks.anomaly.stream import AnomalyStream
 
 if TYPE_CHECKING:
     import pandas as pd
 
 MAX_CHANNELS = 5_000
-FALSE_ALARMS = 0.005
-_UNSEEN = 1.4  # new rows hold more than the training rows did
-_LOWEST_THRESHOLD = 1.0
-_TRUSTED_ALARMS = 3
-_FAULT = 2  # times the threshold of the fit
 
 
 @dataclass(eq=False, repr=False)
@@ -82,7 +79,7 @@ class AnomalyDetector(Estimator):
 
         Each has its `peak` row and `score`; its `channels`, as a tuple of names or positions with
         the worst first; its `scale`, the rows in the narrowest window that shows it; and its
-        `kind`: "spike", "shape", "level", "frozen" or "relation".
+        `kind`: "spike", "shape", "level", "frozen", "relation" or "timing".
         """
         series = self._read(X, lengths)
         found = self._evidence(series, before, causes=True)
@@ -97,26 +94,22 @@ class AnomalyDetector(Estimator):
     ) -> Self:
         """Set `threshold_` so that it flags the share `false_alarms` of ordinary, held-out rows.
 
-        Plain faults in `X` are left out, so that they cannot raise it.
+        Plain faults in `X` are left out, so that they cannot raise it. A channel that is unusual
+        in most rows has moved to a new state: it alone is made less sensitive.
         """
         if not 0 <= false_alarms < 1:
             raise InputError(f"false_alarms must be a share in [0, 1), not {false_alarms!r}")
-        self._check_fitted()
-        values, starts = self._read(X, lengths)
-        values = np.where(self.scaling_.outside(values, ranges=1).T, np.nan, values)
-        own = self._evidence(Series(values, starts), before).own
-        faulty = own > _FAULT * max(self._usual_limit(FALSE_ALARMS), np.quantile(own, 0.9))
-        if faulty.any():
-            values[faulty] = np.nan
-            own = self._evidence(Series(values, starts), before).own
-        own = own[np.isfinite(values).any(axis=1)]
-        if not len(own):
-            raise InputError(
-                "X has no ordinary rows: all are missing, or far from the training data"
-            )
-        limit = float(np.quantile(own, 1 - false_alarms))
-        doubt = _TRUSTED_ALARMS / (_TRUSTED_ALARMS + false_alarms * len(own))
-        self.threshold_ = limit + doubt * max(0, self._usual_limit(false_alarms) - limit)
+        fitted = self._snapshot()
+        values, starts = fitted._read(X, lengths)
+
+        def evidence(rows: Floats, damping: Singles) -> Evidence:
+            fitted.damping_ = damping
+            return fitted._evidence(Series(rows, starts), before, causes=True)
+
+        plausible = np.where(self.scaling_.outside(values, ranges=1).T, np.nan, values)
+        self.threshold_, self.damping_ = calibrated(
+            plausible, evidence, self.training_scores_, false_alarms
+        )
         return self
 
     @as_fitted
@@ -139,18 +132,14 @@ class AnomalyDetector(Estimator):
         gases, held_out = shapes.fit_shapes(signal, np.random.default_rng(self.random_state))
         spikes, relations = regressions.fit_regressions(signal)
         others: list[View] = [fit_levels(signal), fit_stillness(signal), spikes, relations]
-        self.views_: list[View] = [gases, *others]
+        self.views_: list[View] = [*gases, *others]
         deviations = [*held_out, *_deviations(others, signal)]
         self.reach_ = 2 * max(one.width for one in deviations) + regressions.REACH
         own = weigh(deviations, np.zeros(signal.shape, bool), causes=False).own
         own = own[np.isfinite(signal).any(axis=0)]
-        self.training_scores_ = np.quantile(own, np.linspace(0, 1, 2001))
-        self.threshold_ = self._usual_limit(FALSE_ALARMS)
-
-    def _usual_limit(self, false_alarms: float) -> float:
-        return max(
-            _UNSEEN * float(np.quantile(self.training_scores_, 1 - false_alarms)), _LOWEST_THRESHOLD
-        )
+        self.training_scores_ = np.quantile(own, np.linspace(0, 1, 2001)) * (1 + 25 / len(own))
+        self.threshold_ = first_threshold(self.training_scores_)
+        self.damping_: Singles = np.ones((len(signal), 1), np.float32)
 
     def _lead_in(self, before: Any) -> Floats:
         values, starts = self._read_chunk([]) if before is None else self._read(before)
@@ -159,7 +148,8 @@ class AnomalyDetector(Estimator):
     def _evidence(self, series: Series, before: Any, causes: bool = False) -> Evidence:
         def weigh_rows(rows: Floats) -> Evidence:
             deviations = _deviations(self.views_, self.scaling_.apply(rows))
-            return weigh(deviations, self.scaling_.outside(rows, ranges=0.25), causes)
+            damped = (one._replace(spreads=one.spreads * self.damping_) for one in deviations)
+            return weigh(damped, self.scaling_.outside(rows, ranges=0.1), causes)
 
         if lead := len(lead_in := self._lead_in(before)):
             starts = np.append(0, series.starts[1:] + lead)

@@ -10,6 +10,8 @@ from gamma_core.tasks.anomaly.sliding import Singles
 
 # In the channel's standard deviations. Without it, a flawless signal would alarm at rounding.
 LEAST_SPREAD = 0.003
+_FEW_WINDOWS = 4
+_LEAST_SLACK, _ORDINARY_SHARE = 2.5, 0.995
 
 
 class Deviation(NamedTuple):
@@ -34,23 +36,46 @@ class Usual(NamedTuple):
         return (statistic - self.centre) / self.spread
 
 
+@storable
+class Band(NamedTuple):
+    """The values of a statistic that count for nothing, as even its recurring peaks reach them."""
+
+    usual: Usual
+    slack: Singles  # in spreads, to either side
+
+    def excess(self, statistic: Singles) -> Singles:
+        return np.abs(self.usual.standardise(statistic)) - self.slack
+
+
+def usual_of(statistic: Singles, width: int) -> Usual:
+    """The spread is widened where few windows fit side by side, as those understate it."""
+    centre = mean_of_known(statistic)
+    windows = np.isfinite(statistic).sum(axis=-1, keepdims=True, dtype=np.float32) / width
+    doubt = 1 + _FEW_WINDOWS / np.maximum(windows, 1)
+    return Usual(centre, doubt * np.sqrt(mean_of_known((statistic - centre) ** 2)))
+
+
+def band_of(statistic: Singles, usual: Usual) -> Band:
+    reached = quantile_of_known(np.abs(usual.standardise(statistic)), _ORDINARY_SHARE)
+    return Band(usual, np.maximum(reached, _LEAST_SLACK))
+
+
 def mean_of_known(values: Singles) -> Singles:
-    """Along the last axis, which is kept. NaN, with no warning, where nothing is known."""
-    counts = (values == values).sum(axis=-1, keepdims=True)
-    totals = np.nansum(values, axis=-1, keepdims=True, dtype=float)
+    """For each channel, as (channel, 1). NaN, with no warning, where nothing is known."""
+    counts = np.isfinite(values).sum(axis=1, keepdims=True)
+    totals = np.nansum(values, axis=1, keepdims=True, dtype=float)
     return (totals / np.where(counts, counts, np.nan)).astype(np.float32)
 
 
-def usual_of(statistic: Singles) -> Usual:
-    centre = mean_of_known(statistic)
-    return Usual(centre, np.sqrt(mean_of_known((statistic - centre) ** 2)))
+def quantile_of_known(values: Singles, share: float) -> Singles:
+    """As `mean_of_known`, for the value that this share of the known ones does not pass."""
+    places = share * (np.isfinite(values).sum(axis=1, keepdims=True) - 1)
+    return np.take_along_axis(np.sort(values), places.round().astype(int), axis=1)
 
 
 def widths_for(signal: Singles, widths: tuple[int, ...]) -> list[int]:
-    """Those of `widths` that fit four times into the training rows, and twice between gaps."""
-    there = np.flatnonzero((signal == signal).any(axis=0))
+    """Those of `widths` that fit four times into the training rows, and into one sequence."""
+    there = np.flatnonzero(np.isfinite(signal).any(axis=0))
     breaks = np.flatnonzero(np.diff(there) > max(widths))
     longest = np.diff(np.r_[-1, breaks, len(there) - 1]).max()
-    return [
-        width for width in widths if width == 1 or (4 * width <= len(there) and width <= longest)
-    ]
+    return [width for width in widths if width <= max(1, min(len(there) // 4, longest))]

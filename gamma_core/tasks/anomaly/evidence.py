@@ -10,10 +10,10 @@ from gamma_core.inputs import Floats, Integers
 from gamma_core.tasks.anomaly.deviation import Deviation
 from gamma_core.tasks.anomaly.sliding import Singles, peak_around
 
-KINDS = ("frozen", "level", "relation", "shape")
+KINDS = ("frozen", "level", "relation", "shape", "timing")
 
 _NOTABLE = 30  # a sum of squared deviations that ordinary rows seldom reach
-_SHARP = 100  # and one that can account for what wider windows see
+_SHARP = 600  # and one that accounts for all that wider windows see around it
 _WORST_CHANNEL = 0.5  # its weight, against the mean of all channels
 _HELD_FROM = 0.8  # of the threshold
 _SHARED_BLAME = 0.1  # a broken relation hardly says which of its channels is wrong
@@ -49,7 +49,8 @@ def weigh(deviations: Iterable[Deviation], outside: NDArray[np.bool_], causes: b
     for width in sorted({one.width for one in squares}):
         added = sum(one.spreads for one in squares if one.width == width)
         around += added
-        own += added * np.square((own + _SHARP) / (peak_around(own, width) + _SHARP))
+        peak = peak_around(own, width) + 1e-9
+        own += added * np.square(np.maximum(own / peak, 1 - peak / _SHARP))
     own = np.where(outside, around, own)
     logs = np.log1p(own / _NOTABLE)
     pooled = (_mean(logs) + _WORST_CHANNEL * logs.max(axis=0)) / (1 + _WORST_CHANNEL)

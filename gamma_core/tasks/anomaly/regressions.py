@@ -8,7 +8,14 @@ from numpy.typing import NDArray
 
 from gamma_core.inputs import Floats, Integers
 from gamma_core.storage import storable
-from gamma_core.tasks.anomaly.deviation import LEAST_SPREAD, Deviation, mean_of_known
+from gamma_core.tasks.anomaly.deviation import (
+    LEAST_SPREAD,
+    Band,
+    Deviation,
+    Usual,
+    band_of,
+    mean_of_known,
+)
 from gamma_core.tasks.anomaly.levels import Levels, fit_levels
 from gamma_core.tasks.anomaly.sliding import Singles, padded
 
@@ -53,10 +60,10 @@ class Spikes(NamedTuple):
     """Each value against its neighbours in time and its partner channels."""
 
     regressions: list[Regression]
-    spread: Singles
+    band: Band
 
     def deviations(self, signal: Singles) -> Iterator[Deviation]:
-        yield Deviation("shape", 1, np.abs(_errors(self.regressions, signal)) / self.spread)
+        yield Deviation("shape", 1, self.band.excess(_errors(self.regressions, signal)))
 
 
 @storable
@@ -68,8 +75,7 @@ class Relations(NamedTuple):
 
     def deviations(self, signal: Singles) -> Iterator[Deviation]:
         if self.regressions:
-            for deviation in self.levels.deviations(_errors(self.regressions, signal)):
-                yield deviation._replace(kind="relation")
+            yield from self.levels.deviations(_errors(self.regressions, signal))
 
 
 def fit_regressions(signal: Singles) -> tuple[Spikes, Relations]:
@@ -82,8 +88,10 @@ def fit_regressions(signal: Singles) -> tuple[Spikes, Relations]:
             near.append(fit)
         if (fit := _fit_regression(wide, channel, others)) and _explains_half(fit):
             across.append(fit)
-    spread = np.fmax(np.sqrt(mean_of_known(_errors(near, signal) ** 2)), 1)
-    return Spikes(near, spread), Relations(across, fit_levels(_errors(across, signal)))
+    errors = _errors(near, signal)
+    spread = np.fmax(np.sqrt(mean_of_known(errors**2)), 1)
+    spikes = Spikes(near, band_of(errors, Usual(np.zeros_like(spread), spread)))
+    return spikes, Relations(across, fit_levels(_errors(across, signal), "relation", weight=1))
 
 
 def _partners(signal: Singles) -> list[list[tuple[int, int]]]:

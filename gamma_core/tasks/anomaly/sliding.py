@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 Singles = NDArray[np.floating]  # float32, though type checkers take a quotient for float64
 
 
-def over_windows(join: np.ufunc, values: Singles, width: int) -> Singles:
-    """`join` over each `width` consecutive values, which leaves `width − 1` fewer."""
+def over_windows(join: np.ufunc, values: Singles, width: int, stride: int = 1) -> Singles:
+    """`join` over each `width` values that lie `stride` apart, wherever they all exist."""
     for power in range(width.bit_length() - 1):
-        values = join(values[..., : -(2**power)], values[..., 2**power :])
+        values = join(values[..., : -(stride << power)], values[..., stride << power :])
     return values
 
 
