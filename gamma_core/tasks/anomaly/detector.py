@@ -139,7 +139,7 @@ class AnomalyDetector(Estimator):
         own = own[np.isfinite(signal).any(axis=0)]
         self.training_scores_ = np.quantile(own, np.linspace(0, 1, 2001)) * (1 + 25 / len(own))
         self.threshold_ = first_threshold(self.training_scores_)
-        self.damping_: Singles = np.ones((len(signal), 1), np.float32)
+        self.damping_ = np.ones((len(signal), 1), np.float32)
 
     def _lead_in(self, before: Any) -> Floats:
         values, starts = self._read_chunk([]) if before is None else self._read(before)

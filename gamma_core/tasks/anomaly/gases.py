@@ -76,8 +76,8 @@ def cross_fit(channel: Singles, width: int, n_units: int, rng: np.random.Generat
     both = Gases(width, np.full(2, variance), np.array([_train(s, n_units, rng) for s in samples]))
     distances, winners = both.match(np.array([channel, channel]), fair=True)
     winners[1, winners[1] >= 0] += n_units
-    held_out = (np.where(second > 0.5, *pair) for pair in (distances, winners))
-    return CrossFit(variance, both.units.reshape(-1, taps), *held_out)
+    other = (second <= 0.5).astype(int), np.arange(len(second))
+    return CrossFit(variance, both.units.reshape(-1, taps), distances[other], winners[other])
 
 
 def _blocks(signal: Singles, width: int) -> Singles:

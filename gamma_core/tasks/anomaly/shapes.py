@@ -6,15 +6,17 @@ from typing import NamedTuple
 import numpy as np
 
 from gamma_core.storage import storable
-from gamma_core.tasks.anomaly import timing
 from gamma_core.tasks.anomaly.deviation import LEAST_SPREAD, Deviation, Usual, usual_of, widths_for
 from gamma_core.tasks.anomaly.faults import isolated_peaks
 from gamma_core.tasks.anomaly.gases import CrossFit, Gases, block_rows, cross_fit
 from gamma_core.tasks.anomaly.sliding import Singles, known_mean, over_windows
+from gamma_core.tasks.anomaly.timing import Timing, Winners, fit_timing
 
 WIDTHS = (4, 8, 16, 32, 64, 128, 256, 512)
 _MOST_UNITS, _FEWEST_UNITS = 128, 32  # in each of two gases
 _LEAST_RELATIVE_SPREAD = 0.02
+_TIMING_WIDTHS = (64, 128, 256)
+_TIMING_WINDOWS = 128  # must fit side by side, or the spread of what follows a unit is luck
 
 
 @storable
@@ -23,14 +25,12 @@ class Shapes(NamedTuple):
 
     gases: Gases
     usual: Usual  # of windows that the units were not trained on
-    timing: timing.Timing | None
+    timing: Timing | None
 
     def deviations(self, signal: Singles) -> Iterator[Deviation]:
         return self.judge(signal, *self.gases.match(signal))
 
-    def judge(
-        self, signal: Singles, distances: Singles, winners: timing.Winners
-    ) -> Iterator[Deviation]:
+    def judge(self, signal: Singles, distances: Singles, winners: Winners) -> Iterator[Deviation]:
         width = self.gases.width
         yield Deviation("shape", width, self.usual.standardise(known_mean(distances, width)))
         if self.timing:
@@ -44,17 +44,16 @@ def fit_shapes(signal: Singles, rng: np.random.Generator) -> tuple[list[Shapes],
     """
     n_units = max(_FEWEST_UNITS, _MOST_UNITS // max(1, len(signal) // 2))
     rows = np.isfinite(signal).any(axis=0).sum()
-    views, held_out = [], []
+    views: list[Shapes] = []
+    held_out: list[Deviation] = []
     for width in widths_for(signal, WIDTHS):
         fits = [_fit_channel(channel, width, n_units, rng) for channel in signal]
         variance, units, distances, winners = map(np.array, zip(*fits, strict=True))
         centre, spread = usual_of(known_mean(distances, width), width)
         usual = Usual(centre, spread + _LEAST_RELATIVE_SPREAD * centre + LEAST_SPREAD)
         times = None
-        if width in timing.WIDTHS and rows >= timing.FEWEST_WINDOWS * width:
-            times = timing.fit_timing(
-                signal, winners[:, : 1 - width], 2 * n_units, block_rows(width)
-            )
+        if width in _TIMING_WIDTHS and rows >= _TIMING_WINDOWS * width:
+            times = fit_timing(signal, winners[:, : 1 - width], 2 * n_units, block_rows(width))
         views.append(Shapes(Gases(width, variance, units), usual, times))
         held_out += views[-1].judge(signal, distances, winners)
     return views, held_out

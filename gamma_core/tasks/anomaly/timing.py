@@ -20,8 +20,6 @@ from gamma_core.tasks.anomaly.deviation import (
 )
 from gamma_core.tasks.anomaly.sliding import Singles, mean_around, over_windows, padded
 
-WIDTHS = (64, 128, 256)
-FEWEST_WINDOWS = 128  # side by side in the training rows; with fewer, the units' spreads are luck
 _PRIOR_VISITS = 5  # the spread of all units counts as so many visits to each
 
 Winners = NDArray[np.int16]  # (channel, time): for the window that ends at each row, or −1
