@@ -92,7 +92,7 @@ class ClusterSettings(BaseModel):
 
 def granted_cpus() -> int:
     """CPUs that this process may use, by its affinity, its cgroup and the job that it runs in."""
-    from dask.system import cpu_count
+    from joblib import cpu_count
 
     grants = [os.environ.get(name, "") for name in _GRANTS]
     return min([cpu_count(), *(int(grant) for grant in grants if grant.isdigit() and int(grant))])
