@@ -21,9 +21,13 @@ class ClusterSettings(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
-    kind: Literal["local", "slurm", "pbs", "sge", "lsf", "address"] = "local"
+    kind: Literal["local", "slurm", "pbs", "sge", "lsf", "address"] = Field(
+        "local", description="This machine, a queue, or a running Dask scheduler's address."
+    )
     workers: _Count | None = Field(
-        None, description="Worker processes. Default: the CPUs given to this process, or one job."
+        None,
+        description="Worker processes in all, rounded up to whole jobs on a queue. "
+        "Default: the CPUs given to this process, or one job.",
     )
     wait: float | None = Field(
         None,
@@ -35,17 +39,29 @@ class ClusterSettings(BaseModel):
     )
     cores: _Count = Field(1, description="CPUs of one job, each with a worker.")
     memory: str = Field(
-        "2GB", pattern=r"^\d+(\.\d+)? ?[MGT]i?B$", description="Memory of one job, in all."
+        "2GB",
+        pattern=r"^\d+(\.\d+)? ?[MGT]i?B$",
+        description="Memory of one job, in all. `run --dry-run` estimates a worker's share.",
     )
-    walltime: str = Field("01:00:00", description="Time limit of one job, which is then replaced.")
+    walltime: str = Field(
+        "01:00:00",
+        description="Time limit of one job, which is then replaced. "
+        "Allow several times the longest cell.",
+    )
     queue: _Word | None = Field(None, description="Queue or partition.")
     account: _Word | None = Field(None, description="Account or project to charge.")
-    directives: list[str] = Field([], description="Further options for the job's header.")
-    prologue: list[str] = Field([], description="Shell lines that a job runs first.")
+    directives: list[str] = Field(
+        [], description="Further options for the job's header, such as `--qos=long`."
+    )
+    prologue: list[str] = Field(
+        [], description="Bash lines that a job runs first, such as `module load python`."
+    )
     host: _Word | None = Field(
         None, description="Name or address at which jobs reach this machine. Default: its name."
     )
-    interface: _Word | None = Field(None, description="Network interface, in place of `host`.")
+    interface: _Word | None = Field(
+        None, description="Network interface, such as `ib0`, in place of `host`."
+    )
 
     @model_validator(mode="before")
     @classmethod
