@@ -52,21 +52,23 @@ def scheduler(tmp_path):
 
     def start(role, *options, cwd=ROOT):
         command = [sys.executable, "-m", f"distributed.cli.dask_{role}", *options]
-        command += ["--host=127.0.0.1", "--no-dashboard", "--dashboard-address=127.0.0.1:0"]
+        command += ["--no-dashboard", "--dashboard-address=127.0.0.1:0"]
         environment = os.environ | {"PYTHONPATH": str(ROOT), "OPENBLAS_NUM_THREADS": "2"}
         environment["DASK_TEMPORARY_DIRECTORY"] = str(tmp_path)
         started.append(subprocess.Popen(command, cwd=cwd, env=environment))
         return started[-1]
 
-    def join(cwd=ROOT):
-        return start("worker", address, "--no-nanny", "--nthreads=1", cwd=cwd)
+    def join(*options, cwd=ROOT):
+        options = options or ["--host=127.0.0.1"]
+        return start("worker", address, "--no-nanny", "--nthreads=1", *options, cwd=cwd)
 
     from distributed import Client
 
     try:
-        start("scheduler", "--port=0", f"--scheduler-file={tmp_path / 'scheduler.json'}")
-        until((tmp_path / "scheduler.json").exists)
-        with Client(scheduler_file=tmp_path / "scheduler.json", set_as_default=False) as client:
+        file = tmp_path / "scheduler.json"
+        start("scheduler", "--host=127.0.0.1", "--port=0", f"--scheduler-file={file}")
+        until(file.exists)
+        with Client(scheduler_file=file, set_as_default=False) as client:
             address = client.scheduler.address
             yield client, join, started[0]
     finally:
@@ -99,6 +101,17 @@ def test_a_running_scheduler_is_used_but_not_its_mismatched_worker(tmp_path, sch
     assert threads == {1}
     assert "refused the worker at tcp://127.0.0.1" in capfd.readouterr().err
     assert len(client.nthreads()) == 2  # they are not ours to stop
+
+
+def test_a_worker_that_the_scheduler_cannot_reach_is_named(tmp_path, scheduler):
+    client, join, _ = scheduler
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        announced = f"tcp://127.0.0.1:{closed.getsockname()[1]}"
+        join(f"--contact-address={announced}", "--listen-address=tcp://127.0.0.1:0")
+        client.wait_for_workers(1)
+        with pytest.raises(InputError, match=f"waiting for an answer from {announced}"):
+            outcomes(squares(1), tmp_path, address=client.scheduler.address, wait=2)
 
 
 def test_losing_the_scheduler_ends_the_run(tmp_path, scheduler):
