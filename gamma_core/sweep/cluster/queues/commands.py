@@ -5,7 +5,7 @@ import os
 import re
 import shutil
 import subprocess
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -53,9 +53,9 @@ def missing_command(kind: str) -> str | None:
 def submit(kind: str, script: Path) -> Job:
     commands = _COMMANDS[kind]
     if kind == "lsf":  # it reads a script's header only from its input
-        output = _run([commands.submit], script.read_text(), dict(os.environ))
+        output = _run([commands.submit], os.environ, script.read_text())
     else:
-        output = _run([commands.submit, str(script)], "", dict(os.environ))
+        output = _run([commands.submit, str(script)], os.environ)
     found = list(re.finditer(commands.accepted, output, re.MULTILINE))
     if not found:
         raise QueueError(f"`{commands.submit}` gave no job id: {_one_line(output)}")
@@ -71,7 +71,7 @@ def listing(kind: str, clusters: Collection[str], name: str) -> Listing:
     commands, found = _COMMANDS[kind], Listing(set(), set())
     for cluster in clusters:
         try:
-            output = _run([*commands.listing.split(), getpass.getuser(), *_on(cluster)])
+            output = _run_on(cluster, commands.listing, getpass.getuser())
         except QueueError as error:
             if "No unfinished job found" in str(error):  # to bjobs, an empty queue is an error
                 continue
@@ -88,7 +88,7 @@ def listing(kind: str, clusters: Collection[str], name: str) -> Listing:
 def cancel(kind: str, jobs: Collection[Job]) -> None:
     for cluster in {job.cluster for job in jobs}:
         ids = sorted(job.id for job in jobs if job.cluster == cluster)
-        _run([_COMMANDS[kind].cancel, *_on(cluster), *ids])
+        _run_on(cluster, _COMMANDS[kind].cancel, *ids)
 
 
 def clusters_asked_for(directives: Sequence[str]) -> set[str]:
@@ -97,17 +97,19 @@ def clusters_asked_for(directives: Sequence[str]) -> set[str]:
     return {name for names in lists for name in names.split(",")} - {"all"}
 
 
-def _on(cluster: str) -> list[str]:
-    return [f"--clusters={cluster}"] if cluster else []
-
-
-def _run(command: list[str], script: str = "", environment: dict[str, str] | None = None) -> str:
+def _run_on(cluster: str, command: str, *arguments: str) -> str:
     unfiltered = {key: value for key, value in os.environ.items() if not key.startswith(_FILTERS)}
+    program, *options = command.split()
+    where = [f"--clusters={cluster}"] if cluster else []
+    return _run([program, *where, *options, *arguments], unfiltered)
+
+
+def _run(command: list[str], environment: Mapping[str, str], script: str = "") -> str:
     try:
         done = subprocess.run(
             command,
             input=script,
-            env=environment or unfiltered,
+            env=environment,
             capture_output=True,
             errors="replace",
             timeout=COMMAND_SECONDS,

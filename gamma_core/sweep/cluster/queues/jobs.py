@@ -89,8 +89,9 @@ class Jobs:
             self._submit(free[0])
 
     def awaited(self) -> str:
-        if self._refusals and not any(slot.job for slot in self._slots):
-            return f"{self._kind} to accept a job ({self._refusals[-1]})"
+        refusals = self._refusals.copy()  # another thread may be in `maintain`
+        if refusals and not any(slot.job for slot in self._slots):
+            return f"{self._kind} to accept a job ({refusals[-1]})"
         return f"{self._kind} to start a job named {self._record.name}; logs go to {self._logs}"
 
     def close(self) -> None:

@@ -152,8 +152,8 @@ def test_a_copy_of_a_running_sweep_leaves_its_jobs_alone(site):
 
 def test_a_run_that_gives_up_cancels_its_jobs(site):
     with pytest.raises(InputError, match="waiting for slurm to start a job named gamma"):
-        outcomes([os.getpid], site.results, kind="slurm", host="127.0.0.1", wait=1)
-    assert site.state.read_text().count('"last_id": 101')
+        outcomes([os.getpid], site.results, kind="slurm", host="127.0.0.1", wait=3)
+    assert '"last_id": 101' in site.state.read_text()
     assert site.jobs == site.others
     assert not [*site.results.glob(".*")]
 
