@@ -5,7 +5,17 @@ from difflib import get_close_matches
 
 
 class InputError(ValueError):
-    """A mistake in a file, config or argument. The command line shows it as one line."""
+    """A mistake in a file, config or argument. The command line shows it as one line.
+
+    Examples
+    --------
+    >>> from gamma_core import InputError, datasets
+    >>> try:
+    ...     datasets.read("absent.csv")
+    ... except InputError as error:
+    ...     print(error)
+    absent.csv: no such file
+    """
 
 
 class UnsupportedError(InputError):

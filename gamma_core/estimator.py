@@ -52,10 +52,14 @@ class Estimator(Parameters, BaseEstimator):
 
         Parameters
         ----------
-        X : (time,), (time, channel), a pandas or xarray object, or a list of such sequences.
-        y : ignored.
-        lengths : the rows in each of several separate sequences. Memory never crosses them.
-        sequences : in place of `lengths`, each row's sequence id. These survive a split.
+        X : array-like
+            (time,), (time, channel), a pandas or xarray object, or a list of such sequences.
+        y : None
+            Ignored.
+        lengths : array-like, optional
+            The rows in each of several separate sequences. Memory never crosses them.
+        sequences : array-like, optional
+            In place of `lengths`, each row's sequence id. These survive a split.
         """
         fresh, series = self._start_fit(X, y, lengths, sequences)
         fresh._fit(series)

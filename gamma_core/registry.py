@@ -148,6 +148,7 @@ def register_generator(
 
     Examples
     --------
+    >>> from gamma_core import register_generator
     >>> import numpy as np
     >>> @register_generator("wave")
     ... def wave(length, seed, period=20.0):
@@ -173,6 +174,7 @@ def register_model(name: str, *, parameters: type | None = None) -> Callable[[T]
 
     Examples
     --------
+    >>> from gamma_core import register_model
     >>> from sklearn.cluster import KMeans
     >>> _ = register_model("plain_kmeans")(KMeans)
     """
@@ -209,6 +211,7 @@ def register_measure(
 
     Examples
     --------
+    >>> from gamma_core import register_measure
     >>> @register_measure("switches", long_name="share of steps that change the winner")
     ... def switches(cell):
     ...     winners = cell.winners("test")

@@ -75,7 +75,15 @@ def save_model(model: "Estimator", path: str | PathLike[str]) -> None:
 
 
 def load_model(path: str | PathLike[str]) -> Any:
-    """The fitted estimator that `model.save(path)` or `gamma-sweep export` wrote."""
+    """The fitted estimator that `model.save(path)` or `gamma-sweep export` wrote.
+
+    Examples
+    --------
+    >>> from gamma_core import NeuralGas, datasets, load_model
+    >>> NeuralGas(20).fit(datasets.mackey_glass(500)).save("net.npz")
+    >>> load_model("net.npz").n_units
+    20
+    """
     with Path(path).open("rb") as file:
         try:
             return from_record(dict(np.lib.npyio.NpzFile(file, allow_pickle=False)))

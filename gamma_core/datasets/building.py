@@ -16,7 +16,15 @@ from gamma_core.registry import GENERATORS, Generator
 
 
 def build(spec: DatasetSpec, replicates: int = 1) -> Dataset:
-    """Generate or read the data for replicates 0 to `replicates` − 1."""
+    """Generate or read the data for replicates 0 to `replicates` − 1.
+
+    Examples
+    --------
+    >>> from gamma_core import datasets
+    >>> spec = datasets.DatasetSpec(generator="logistic", length=100)
+    >>> len(datasets.build(spec, replicates=3).signals)
+    3
+    """
     return generate(spec, replicates) if spec.generator else load(spec)
 
 

@@ -34,6 +34,13 @@ def gaussian_clouds(
     """Round clouds of unit standard deviation in the plane, as (values, labels).
 
     Every centre lies `separation` from its nearest neighbour. The seed draws the layout too.
+
+    Examples
+    --------
+    >>> from gamma_core import datasets
+    >>> x, labels = datasets.gaussian_clouds(n_clouds=3, points=100)
+    >>> x.shape, labels.shape
+    ((300, 2), (300,))
     """
     if not 1 <= n_clouds <= MAX_CLOUDS:
         raise InputError(f"n_clouds must be from 1 to {MAX_CLOUDS}, not {n_clouds}")
@@ -54,6 +61,13 @@ def synthetic_pixels(seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
     """1,460 synthetic four-band pixels in seven classes, as (values, labels).
 
     A pixel is its class's spectrum under 3% more or less light, plus sensor noise in each band.
+
+    Examples
+    --------
+    >>> from gamma_core import datasets
+    >>> pixels, classes = datasets.synthetic_pixels()
+    >>> pixels.shape
+    (1460, 4)
     """
     rng = np.random.default_rng(seed)
     sizes, spectra = zip(*_PIXEL_CLASSES, strict=True)

@@ -26,7 +26,17 @@ _GOLDEN_RATIO = (1 + 5**0.5) / 2
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """Generated data has one signal per replicate; recorded data has one for all."""
+    """The data of a sweep, with its training, validation and test parts.
+
+    Generated data has one signal for each replicate, and recorded data has one for all.
+
+    Examples
+    --------
+    >>> from gamma_core import datasets
+    >>> data = datasets.build(datasets.DatasetSpec(generator="logistic", length=100))
+    >>> [len(data.part(split)) for split in ("train", "validation", "test")]
+    [100, 200, 200]
+    """
 
     signals: tuple[Signal, ...]
     temporal: bool = True

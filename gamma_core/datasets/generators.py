@@ -41,6 +41,7 @@ def mackey_glass(
 
     Examples
     --------
+    >>> from gamma_core.datasets import mackey_glass
     >>> mackey_glass(500, tau=30).shape
     (500, 1)
     """
@@ -48,27 +49,62 @@ def mackey_glass(
 
 
 def rossler(length: int = 1000, *, noise: float = 0, seed: int = 0, **constants: Any) -> Floats:
-    """x of the Rössler system: `a` and `b` are 0.2, `c` 5.7 and the sampling `interval` 0.25."""
+    """x of the Rössler system: `a` and `b` are 0.2, `c` 5.7 and the sampling `interval` 0.25.
+
+    Examples
+    --------
+    >>> from gamma_core import datasets
+    >>> datasets.rossler(500, c=9).shape
+    (500, 1)
+    """
     return _series("rossler", _rossler, length, noise, seed, constants)
 
 
 def lorenz(length: int = 1000, *, noise: float = 0, seed: int = 0, **constants: Any) -> Floats:
-    """x of the Lorenz system: `sigma` is 10, `rho` 28, `b` 8/3 and the sampling `interval` 0.05."""
+    """x of the Lorenz system: `sigma` is 10, `rho` 28, `b` 8/3 and the sampling `interval` 0.05.
+
+    Examples
+    --------
+    >>> from gamma_core import datasets
+    >>> datasets.lorenz(500, noise=0.05).shape
+    (500, 1)
+    """
     return _series("lorenz", _lorenz, length, noise, seed, constants)
 
 
 def logistic(length: int = 1000, *, noise: float = 0, seed: int = 0, **constants: Any) -> Floats:
-    """x ← r x (1 − x), with `r` = 3.99: chaotic, yet the present sample says everything."""
+    """x ← r x (1 − x), with `r` = 3.99: chaotic, yet the present sample says everything.
+
+    Examples
+    --------
+    >>> from gamma_core import datasets
+    >>> datasets.logistic(500, r=3.8).shape
+    (500, 1)
+    """
     return _series("logistic", _logistic, length, noise, seed, constants)
 
 
 def ar1(length: int = 1000, *, noise: float = 0, seed: int = 0, **constants: Any) -> Floats:
-    """x ← a x + white noise, with `a` = 0.9: correlated, yet the present sample says everything."""
+    """x ← a x + white noise, with `a` = 0.9: correlated, yet the present sample says everything.
+
+    Examples
+    --------
+    >>> from gamma_core import datasets
+    >>> datasets.ar1(500, a=0.5).shape
+    (500, 1)
+    """
     return _series("ar1", _ar1, length, noise, seed, constants)
 
 
 def white_noise(length: int = 1000, *, noise: float = 0, seed: int = 0) -> Floats:
-    """Independent standard normal samples."""
+    """Independent standard normal samples.
+
+    Examples
+    --------
+    >>> from gamma_core import datasets
+    >>> datasets.white_noise(500, seed=1).shape
+    (500, 1)
+    """
     return _series("white_noise", _white_noise, length, noise, seed, {})
 
 

@@ -28,18 +28,40 @@ class Signal:
 
     Attributes
     ----------
-    values : (time, channel), finite unless gaps were kept
-    lengths : the length of each sequence, as the models' `lengths=` takes it
-    columns : the name of each channel
-    rows : each sample's data row in its file, from 0
-    time : each sample's time, as datetime64 or float
-    step : the usual time from one sample to the next
-    state : (time, dimension), the true state of a generator
-    labels : each sample's known class
-    series : each sample's file or id, as an index into `series_names`, if there are several
-    filled : (time, channel), true where a value was interpolated; None if none was
-    conventions : what reading was told or worked out
-    notes : sentences on which columns and rows were used
+    values : ndarray
+        (time, channel), finite unless gaps were kept.
+    lengths : ndarray
+        The length of each sequence, as the models' `lengths=` takes it.
+    columns : tuple of str
+        The name of each channel.
+    rows : ndarray
+        Each sample's data row in its file, from 0.
+    time : ndarray or None
+        Each sample's time, as datetime64 or float.
+    step : Step or None
+        The usual time from one sample to the next.
+    state : ndarray or None
+        (time, dimension), the true state of a generator.
+    labels : ndarray or None
+        Each sample's known class.
+    series : ndarray or None
+        Each sample's file or id, as an index into `series_names`, if there are several.
+    filled : ndarray or None
+        (time, channel), true where a value was interpolated; None if none was.
+    conventions : dict
+        What reading was told or worked out.
+    notes : tuple of str
+        Sentences on which columns and rows were used.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from gamma_core import datasets
+    >>> days = pd.date_range("2024-01-15", periods=4, name="day")
+    >>> pd.DataFrame({"flow": [1.5, 1.7, 1.6, 1.9]}, days).to_csv("log.csv")
+    >>> signal = datasets.read("log.csv")
+    >>> signal.columns, signal.values.shape, signal.span(3)
+    (('flow',), (4, 1), '3 rows (3 days)')
     """
 
     values: NDArray[np.float64]

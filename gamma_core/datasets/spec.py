@@ -16,7 +16,14 @@ _Share = Annotated[float, Field(ge=0)]
 
 
 class DatasetSpec(ReadOptions):
-    """A generator, or one or more files. Any further key is an option of the generator."""
+    """A generator, or one or more files. Any further key is an option of the generator.
+
+    Examples
+    --------
+    >>> from gamma_core import datasets
+    >>> datasets.DatasetSpec(generator="mackey_glass", length=500, tau=30).constants
+    {'tau': 30}
+    """
 
     model_config = ConfigDict(extra="allow")
 

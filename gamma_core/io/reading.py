@@ -37,23 +37,29 @@ class ParsedFile(NamedTuple):
 
 
 def read(path: File | Sequence[File], columns: Any = None, **options: Any) -> Signal:
-    """Read one file, or several as separate series.
+    r"""Read one file, or several as separate series.
 
     Parameters
     ----------
-    path : a text table, workbook, Parquet, npy, npz, netCDF, Zarr, HDF5, MATLAB, WAV, EDF or WFDB
-        file, or a list of them
-    columns : the columns to use. By default, all that hold measurements
-    options : those of a dataset in a config: time, id, label, temporal, header, decimal, dayfirst,
-        missing, gaps and sheet. Only measured rows are returned, unless ``gaps="fill"``
+    path : path or list of paths
+        A text table, workbook, Parquet, npy, npz, netCDF, Zarr, HDF5, MATLAB, WAV, EDF or WFDB
+        file, or a list of them.
+    columns : list of str, optional
+        The columns to use. By default, all that hold measurements.
+    **options
+        Those of a dataset in a config: time, id, label, temporal, header, decimal, dayfirst,
+        missing, gaps and sheet. Only measured rows are returned, unless ``gaps="fill"``.
 
     Returns
     -------
-    Signal, whose `values` are (time, channel) and whose `notes` say what was done
+    Signal
+        Its `values` are (time, channel), and its `notes` say what was done.
 
     Examples
     --------
-    >>> _ = Path("log.csv").write_text("time,flow\\n08:00,1.5\\n08:10,1.7\\n08:20,1.6\\n")
+    >>> from pathlib import Path
+    >>> from gamma_core.datasets import read
+    >>> _ = Path("log.csv").write_text("time,flow\n08:00,1.5\n08:10,1.7\n08:20,1.6\n")
     >>> read("log.csv").notes[0]
     'Used column flow: 3 rows, one every 10 minutes.'
     """

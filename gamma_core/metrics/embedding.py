@@ -19,6 +19,16 @@ _LEAST_GAIN = 0.03
 
 
 class Embedding(NamedTuple):
+    """The settings of a delay embedding: `dimension` values, each `delay` rows from the next.
+
+    Examples
+    --------
+    >>> from gamma_core import metrics
+    >>> embedding = metrics.Embedding(delay=2, dimension=3)
+    >>> metrics.delay_embedding(range(10), *embedding).shape
+    (10, 3)
+    """
+
     delay: int
     dimension: int
 
@@ -29,6 +39,12 @@ def delay_embedding(
     """[x(n), x(n − delay), …] for every row n: (time, dimension * channel).
 
     Before its start, a sequence is taken to have held its first value.
+
+    Examples
+    --------
+    >>> from gamma_core import metrics
+    >>> metrics.delay_embedding([1, 2, 3], delay=1, dimension=2).tolist()
+    [[1.0, 1.0], [2.0, 1.0], [3.0, 2.0]]
     """
     x = as_values(x)
     lags = as_count(delay, "delay", 1) * np.arange(as_count(dimension, "dimension", 1))
@@ -44,6 +60,13 @@ def choose_embedding(
     The dimension grows while another lowers the share of false nearest neighbours by at least three
     percentage points: on a short or noisy series they never vanish. Channels count equally. A given
     `delay` is kept. Time grows faster than the rows, so pass a few thousand.
+
+    Examples
+    --------
+    >>> from gamma_core import datasets, metrics
+    >>> x = datasets.rossler(1000)
+    >>> delay, dimension = metrics.choose_embedding(x)
+    >>> states = metrics.delay_embedding(x, delay, dimension)
     """
     x = as_values(x)
     x = (x - x.mean(axis=0)) / channel_scale(x)

@@ -15,7 +15,14 @@ _WIDTHS = 21  # ranks beyond this many widths have h under 10⁻⁹
 
 
 def quantization_error(x: ArrayLike, weights: ArrayLike, winners: ArrayLike) -> float:
-    """The mean Euclidean distance from x(n) to its winner's row of `weights` (unit, channel)."""
+    """The mean Euclidean distance from x(n) to its winner's row of `weights` (unit, channel).
+
+    Examples
+    --------
+    >>> from gamma_core import metrics
+    >>> metrics.quantization_error([1.0, 8.0], weights=[[0.0], [5.0]], winners=[0, 1])
+    2.0
+    """
     x, weights = as_values(x), as_values(weights, "weights")
     if x.shape[1] != weights.shape[1]:
         raise InputError(f"x has {x.shape[1]} channels, but weights have {weights.shape[1]}")
@@ -31,6 +38,12 @@ def neural_gas_cost(x: ArrayLike, units: ArrayLike, width: float = 1.0) -> float
 
     The sums are over `units` (unit, channel), d is the squared distance, and h = exp(−rank / λ).
     As `width` falls to 0, it becomes half the winner's mean d.
+
+    Examples
+    --------
+    >>> from gamma_core import metrics
+    >>> round(metrics.neural_gas_cost([[1.0]], units=[[0.0], [5.0]], width=0.01), 6)
+    0.5
     """
     x, units = as_values(x), as_values(units, "units")
     if x.shape[1] != units.shape[1]:

@@ -24,7 +24,15 @@ LINE_MEASURES = (
 
 @dataclass(frozen=True)
 class Recurrence:
-    """Measures of a recurrence plot. Lines count from length 2, and a mean of none is NaN."""
+    """Measures of a recurrence plot. Lines count from length 2, and a mean of none is NaN.
+
+    Examples
+    --------
+    >>> from gamma_core import metrics
+    >>> found = metrics.recurrence([0, 1, 2] * 4, threshold=0.5)
+    >>> found.longest_diagonal, found.laminarity
+    (9, 0.0)
+    """
 
     threshold: float
     rate: float
@@ -65,6 +73,12 @@ def recurrence(
     diagonal, and 0 nothing. No line crosses from one of the sequences in `lengths` to the next.
 
     Results are those of float64 distances, ties included, but the plot is never held whole.
+
+    Examples
+    --------
+    >>> from gamma_core import metrics
+    >>> metrics.recurrence([0, 1, 2] * 4, threshold=0.5).determinism
+    1.0
     """
     plot = RecurrencePlot(states, rate, threshold, theiler, lengths)
     return quantify(plot, plot.bands())
@@ -78,7 +92,14 @@ def recurrence_matrix(
     theiler: int = 1,
     lengths: ArrayLike | None = None,
 ) -> np.ndarray:
-    """The boolean (time, time) plot that `recurrence` measures, for up to 20,000 states."""
+    """The boolean (time, time) plot that `recurrence` measures, for up to 20,000 states.
+
+    Examples
+    --------
+    >>> from gamma_core import metrics
+    >>> metrics.recurrence_matrix([0, 1, 0], threshold=0.5).astype(int).tolist()
+    [[0, 0, 1], [0, 0, 0], [1, 0, 0]]
+    """
     return RecurrencePlot(states, rate, threshold, theiler, lengths).matrix()
 
 
@@ -90,7 +111,15 @@ def recurrence_f1(
     theiler: int = 1,
     lengths: ArrayLike | None = None,
 ) -> float:
-    """How well the plot of `states` matches that of `reference`: 1 if equal, `rate` by chance."""
+    """How well the plot of `states` matches that of `reference`: 1 if equal, `rate` by chance.
+
+    Examples
+    --------
+    >>> from gamma_core import datasets, metrics
+    >>> x = datasets.lorenz(300)
+    >>> metrics.recurrence_f1(2 * x, x)
+    1.0
+    """
     states, reference = as_values(states, "states"), as_values(reference, "reference")
     if len(states) != len(reference):
         raise InputError(f"states has {len(states)} rows, but reference has {len(reference)}")

@@ -39,10 +39,20 @@ def recurrence_with_surrogates(
 
     Returns
     -------
-    Each measure over `state` ("quantised", "unquantised"), `series` ("original", "shuffled",
-    "iaaft") and `surrogate`, along which the original repeats. `p_value(measure, state, series)` is
-    the one-sided rank test of the original being higher: at least 1/(n_surrogates + 1), and NaN for
-    the original itself or where its measure is undefined.
+    xarray.Dataset
+        Each measure over `state` ("quantised", "unquantised"), `series` ("original", "shuffled",
+        "iaaft") and `surrogate`, along which the original repeats. `p_value(measure, state,
+        series)` is the one-sided rank test of the original being higher. It is at least
+        1/(n_surrogates + 1), and NaN for the original itself or where its measure is undefined.
+
+    Examples
+    --------
+    >>> from gamma_core import NeuralGas, datasets, recurrence_with_surrogates
+    >>> x = datasets.mackey_glass(400)
+    >>> net = NeuralGas(40, order=3, context="signal", random_state=0).fit(x)
+    >>> p = recurrence_with_surrogates(net, x).p_value
+    >>> float(p.sel(measure="longest_diagonal", state="unquantised", series="shuffled"))
+    0.05
     """
     model = model._snapshot()
     count = as_count(n_surrogates, "n_surrogates", 1)

@@ -13,7 +13,14 @@ _MAX_ITERATIONS = 100
 def shuffled_surrogate(
     x: ArrayLike, seed: Seed = None, *, lengths: ArrayLike | None = None
 ) -> np.ndarray:
-    """Each sequence's rows in random order, (time, channel): the same values, with no memory."""
+    """Each sequence's rows in random order, (time, channel): the same values, with no memory.
+
+    Examples
+    --------
+    >>> from gamma_core import metrics
+    >>> metrics.shuffled_surrogate([1, 2, 3, 4], seed=0).shape
+    (4, 1)
+    """
     rng = np.random.default_rng(seed)
     return np.concatenate([rng.permutation(part) for part in _sequences(x, lengths)])
 
@@ -25,6 +32,13 @@ def iaaft_surrogate(
 
     This is the iterated amplitude-adjusted Fourier transform, sequence by sequence. All channels
     turn by one phase at each frequency, which keeps their cross-spectra too.
+
+    Examples
+    --------
+    >>> from gamma_core import datasets, metrics
+    >>> x = datasets.rossler(200)
+    >>> sorted(metrics.iaaft_surrogate(x, seed=0).flat) == sorted(x.flat)
+    True
     """
     rng = np.random.default_rng(seed)
     return np.concatenate([_iaaft(part, rng) for part in _sequences(x, lengths)])

@@ -65,6 +65,14 @@ def temporal_quantization_error(
     The population standard deviation of x(n − lag) over the steps that a unit wins, averaged over
     the units that win at all. A unit with one hit scores 0, so TQE rewards overfitting: report it,
     but choose models by `recall_error` or `forecast_error`.
+
+    Examples
+    --------
+    >>> from gamma_core import NeuralGas, datasets, metrics
+    >>> x = datasets.mackey_glass(500)
+    >>> tqe = metrics.temporal_quantization_error(x, NeuralGas(20).fit_predict(x))
+    >>> bool(tqe.sel(lag=0) < tqe.sel(lag=5))  # a static net knows only the present
+    True
     """
     lags = np.arange(as_count(max_lag, "max_lag", 0) + 1)
     data = _encoded(x, winners, lengths, max_lag)
@@ -82,7 +90,22 @@ def recall_error(
     lengths_train: ArrayLike | None = None,
     lengths: ArrayLike | None = None,
 ) -> "xr.DataArray":
-    """The RMS error of recalling x(n − lag) by the winner's training mean, over lag 0..max_lag."""
+    """The RMS error of recalling x(n − lag) by the winner's training mean, over lag 0..max_lag.
+
+    Parameters
+    ----------
+    x_train, x : array-like of shape (time,) or (time, channel)
+        The training signal, and the signal to judge.
+    winners_train, winners : array-like of shape (time,)
+        The winning unit at each of their rows.
+
+    Examples
+    --------
+    >>> from gamma_core import metrics
+    >>> x, winners = [0.0, 1.0] * 50, [0] * 100  # one unit can only guess the mean
+    >>> metrics.recall_error(x, winners, x, winners, max_lag=2).values.tolist()
+    [0.5, 0.5, 0.5]
+    """
     lags = np.arange(as_count(max_lag, "max_lag", 0) + 1)
     train = _encoded(x_train, winners_train, lengths_train, max_lag, "_train")
     error = _held_out_error(train, _encoded(x, winners, lengths, max_lag), -lags, max_lag)
@@ -103,6 +126,20 @@ def forecast_error(
     """The RMS error of predicting x(n + lead) by the winner's training mean, over lead 1..max_lead.
 
     `max_lag` is only the number of steps left out while each sequence's context fills.
+
+    Parameters
+    ----------
+    x_train, x : array-like of shape (time,) or (time, channel)
+        The training signal, and the signal to judge.
+    winners_train, winners : array-like of shape (time,)
+        The winning unit at each of their rows.
+
+    Examples
+    --------
+    >>> from gamma_core import metrics
+    >>> x, winners = [0.0, 1.0] * 50, [0, 1] * 50  # each winner fixes the whole future
+    >>> metrics.forecast_error(x, winners, x, winners, max_lead=2).values.tolist()
+    [0.0, 0.0]
     """
     leads = np.arange(1, as_count(max_lead, "max_lead", 1) + 1)
     needed = as_count(max_lag, "max_lag", 0) + max_lead

@@ -47,20 +47,43 @@ def topographic_function(
     D_A is hop distance in `adjacency`, and D_M in the graph that joins each sample's winner and
     runner-up. Over ordered pairs, Φ(k) = #{D_M = 1, D_A > k}/N, Φ(−k) = #{D_A = 1, D_M > k}/N and
     Φ(0) = Φ(1) + Φ(−1). `near` replaces `adjacency` for k > 0: on a grid, the eight neighbours.
+
+    Examples
+    --------
+    >>> from gamma_core import metrics
+    >>> chain = [[0, 1, 0], [1, 0, 1], [0, 1, 0]]
+    >>> phi = metrics.topographic_function(chain, winners=[0, 1], runners_up=[1, 2])
+    >>> float(phi.sel(k=0))
+    0.0
     """
     phi = preservation(adjacency, winners, runners_up, near).phi
     return labelled(phi, "phi", "k", np.arange(len(phi)) - len(phi) // 2)
 
 
 def topographic_error(adjacency: Any, winners: ArrayLike, runners_up: ArrayLike) -> float:
-    """The share of samples whose two best units are not adjacent."""
+    """The share of samples whose two best units are not adjacent.
+
+    Examples
+    --------
+    >>> from gamma_core import metrics
+    >>> chain = [[0, 1, 0], [1, 0, 1], [0, 1, 0]]
+    >>> metrics.topographic_error(chain, winners=[0, 0], runners_up=[1, 2])
+    0.5
+    """
     output = _output_graph(adjacency)
     induced = _induced_graph(winners, runners_up, output.n_units)
     return _error(induced, output.hops(induced))
 
 
 def conn(winners: ArrayLike, runners_up: ArrayLike, n_units: int) -> sparse.csr_array:
-    """CONN = CADJ + CADJᵀ, where CADJ(i, j) counts the samples with winner i and runner-up j."""
+    """CONN = CADJ + CADJᵀ, where CADJ(i, j) counts the samples with winner i and runner-up j.
+
+    Examples
+    --------
+    >>> from gamma_core import metrics
+    >>> metrics.conn(winners=[0, 1, 2], runners_up=[1, 0, 1], n_units=3).toarray().tolist()
+    [[0, 2, 0], [2, 0, 1], [0, 1, 0]]
+    """
     indptr, indices, counts = _induced_graph(winners, runners_up, as_count(n_units, "n_units", 1))
     return sparse.csr_array((counts, indices, indptr), shape=(n_units, n_units)).sorted_indices()
 

@@ -44,8 +44,10 @@ class AnnealedModel(ScheduleParameters, GammaModel):
 
         Parameters
         ----------
-        rate : how far a winner moves towards each step. It forgets in about 1 / rate of its hits.
-        width : λ or σ of the pass. By default, only a winner's nearest neighbours move with it.
+        rate : float
+            How far a winner moves towards each step. It forgets in about 1 / rate of its hits.
+        width : float, optional
+            λ or σ of the pass. By default, only a winner's nearest neighbours move with it.
         """
         if not 0 < rate <= 1 or not (width is None or 0 < width < math.inf):
             raise InputError(

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 
 class GammaModel(NetParameters, TransformerMixin, Estimator):
-    """Subclasses say how the units are trained.
+    """What the four nets share. They differ only in how their units are trained.
 
     Every method gives one result per row of `X`, and takes `lengths` as `fit` does.
     """

@@ -21,37 +21,58 @@ class NeuralGas(AnnealedModel):
 
     Parameters
     ----------
-    n_units : the number of units. The gamma paper uses a tenth of the number of samples.
-    order : the number of context taps, K. 0 is the static model and 1 the merge model.
-    beta : trades resolution, 1 − β, for memory depth, K / (1 − β).
-    epochs : passes over the data in each of two online stages; the paper's is 100. 0 keeps `init`.
-    context : "winner" is the paper's, built from the previous winner. "signal" filters the signal
-        itself and best recalls its last `memory` steps; "forecast" does so for its next `horizon`
-        steps; "delay" is a plain delay line.
-    memory, horizon : the steps back that "signal" fits, and the steps ahead that are forecast.
-    downsample : a step is the mean of this many rows.
-    detrend : subtract the trailing mean of this many rows; 0 for none.
-    init : starting units, (unit, order + 1, channel) in the input's units, or "pca" for the plane
-        of the first two principal components.
-    standardize : give every channel the same spread.
-    random_state : a seed. The same one gives the same bits on any CPU, with any `n_jobs`.
-    first_width, last_width : λ at the start and the end; the paper's are 0.1 × units and 0.01.
-    weight_rate, tuning_weight_rate : ε_w as (first, last), in stages 1 and 2.
-    context_rate : ε_c as (first, last), in both stages.
-    alpha : for the "winner" context, the weights α_0 .. α_K of the taps in the distance, or α_0
-        alone, the rest being shared equally. None is the paper's.
-    schedule : "published" is the paper's, "online" the same with one narrowing instead of two, and
-        "batch" a far quicker one that sets its own effort. "auto" is "published" for the "winner"
-        context above order 0, else "online" if epochs, widths or rates are given, else "batch".
-    n_jobs : the threads for batch training and for finding winners; None is every core.
-    progress : show a progress bar while training.
+    n_units : int
+        The number of units. The gamma paper uses a tenth of the number of samples.
+    order : int
+        The number of context taps, K. 0 is the static model and 1 the merge model.
+    beta : float
+        Trades resolution, 1 − β, for memory depth, K / (1 − β).
+    epochs : int, optional
+        Passes over the data in each of two online stages; the paper's is 100. 0 keeps `init`.
+    context : str
+        "winner" is the paper's, built from the previous winner. "signal" filters the signal itself
+        and best recalls its last `memory` steps; "forecast" does so for its next `horizon` steps;
+        "delay" is a plain delay line.
+    memory, horizon : int
+        The steps back that "signal" fits, and the steps ahead that are forecast.
+    downsample : int
+        A step is the mean of this many rows.
+    detrend : int
+        Subtract the trailing mean of this many rows; 0 for none.
+    init : array-like or str, optional
+        Starting units, (unit, order + 1, channel) in the input's units, or "pca" for the plane of
+        the first two principal components.
+    standardize : bool
+        Give every channel the same spread.
+    random_state : int, optional
+        A seed. The same one gives the same bits on any CPU, with any `n_jobs`.
+    first_width, last_width : float, optional
+        λ at the start and the end; the paper's are 0.1 × units and 0.01.
+    weight_rate, tuning_weight_rate : tuple of float, optional
+        ε_w as (first, last), in stages 1 and 2.
+    context_rate : tuple of float, optional
+        ε_c as (first, last), in both stages.
+    alpha : float or sequence of float, optional
+        For the "winner" context, the weights α_0 .. α_K of the taps in the distance, or α_0 alone,
+        the rest being shared equally. None is the paper's.
+    schedule : str
+        "published" is the paper's, "online" the same with one narrowing instead of two, and "batch"
+        a far quicker one that sets its own effort. "auto" is "published" for the "winner" context
+        above order 0, else "online" if epochs, widths or rates are given, else "batch".
+    n_jobs : int, optional
+        The threads for batch training and for finding winners; None is every core.
+    progress : bool
+        Show a progress bar while training.
 
     Attributes
     ----------
-    prototypes_ : (unit, order + 1, channel), holding w, c_1 .. c_K in the input's units.
+    prototypes_ : ndarray
+        (unit, order + 1, channel), holding w, c_1 .. c_K in the input's units.
 
     Examples
     --------
+    >>> import numpy as np
+    >>> from gamma_core import NeuralGas
     >>> x = np.sin(np.arange(500) / 5)
     >>> NeuralGas(20, order=3, context="signal").fit(x).transform(x).shape
     (500, 4)

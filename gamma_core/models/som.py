@@ -22,21 +22,27 @@ class SOM(SOMParameters, AnnealedModel):
 
     In batch training h = exp(−distance² / 2σ²), and in online training h = exp(−steps / σ).
 
+    Parameters that are not listed here are those of `NeuralGas`, with the widths as σ.
+
     Parameters
     ----------
-    shape : (rows, columns), in place of a square `n_units`. Units are numbered row by row.
-    topology : "rectangular", with four neighbours, or "hexagonal", with six.
-    toroidal : join opposite edges, so that the map has no border.
-
-    The others are those of `NeuralGas`, with the widths as σ.
+    shape : tuple of int, optional
+        (rows, columns), in place of a square `n_units`. Units are numbered row by row.
+    topology : str
+        "rectangular", with four neighbours, or "hexagonal", with six.
+    toroidal : bool
+        Join opposite edges, so that the map has no border.
 
     Attributes
     ----------
-    prototypes_ : (unit, order + 1, channel), holding w, c_1 .. c_K in the input's units.
-    shape_ : [rows, columns].
+    prototypes_ : ndarray
+        (unit, order + 1, channel), holding w, c_1 .. c_K in the input's units.
+    shape_ : list of int
+        [rows, columns].
 
     Examples
     --------
+    >>> from gamma_core import SOM
     >>> import numpy as np
     >>> x = np.random.default_rng(0).normal(size=(1000, 5))
     >>> SOM(shape=(8, 12), topology="hexagonal").fit(x).layout_.shape

@@ -26,14 +26,30 @@ _MANY_COLORS = [*colormaps["tab20"](np.r_[0:20:2, 1:20:2]), INK]
 
 
 def topographic_map(model: "Map", ax: Axes | None = None) -> Axes:
-    """The net drawn in the plane, with no crossing edges."""
+    """The net drawn in the plane, with no crossing edges.
+
+    Examples
+    --------
+    >>> from gamma_core import SOM, datasets, plot
+    >>> x, labels = datasets.gaussian_clouds()
+    >>> som = SOM(64, random_state=0).fit(x)
+    >>> ax = plot.topographic_map(som)
+    """
     ax = _plane(model, ax)
     _draw_plane(ax, model)
     return ax
 
 
 def u_map(model: "Map", ax: Axes | None = None) -> Axes:
-    """The map shaded by each unit's mean distance to its neighbours. Clusters are dark."""
+    """The map shaded by each unit's mean distance to its neighbours. Clusters are dark.
+
+    Examples
+    --------
+    >>> from gamma_core import SOM, datasets, plot
+    >>> x, labels = datasets.gaussian_clouds()
+    >>> som = SOM(64, random_state=0).fit(x)
+    >>> ax = plot.u_map(som)
+    """
     ax = _plane(model, ax)
     _shade(ax, model, neighbor_distances(model), "gray", "distance to neighbours")
     return ax
@@ -42,7 +58,15 @@ def u_map(model: "Map", ax: Axes | None = None) -> Axes:
 def component_plane(
     model: "Map", channel: int | str = 0, ax: Axes | None = None, tap: int = 0
 ) -> Axes:
-    """The map shaded by one channel, by number or name, of the weights or of a context `tap`."""
+    """The map shaded by one channel, by number or name, of the weights or of a context `tap`.
+
+    Examples
+    --------
+    >>> from gamma_core import SOM, datasets, plot
+    >>> x, labels = datasets.gaussian_clouds()
+    >>> som = SOM(64, random_state=0).fit(x)
+    >>> ax = plot.component_plane(som, channel=0)
+    """
     ax = _plane(model, ax)
     taps, channels = model.prototypes_.shape[1:]
     names = [name.removeprefix("w_") for name in model.get_feature_names_out()]
@@ -57,7 +81,15 @@ def component_plane(
 
 
 def hit_map(model: "Map", x: Any, ax: Axes | None = None, lengths: ArrayLike | None = None) -> Axes:
-    """The map with each unit's area in proportion to the samples that it wins."""
+    """The map with each unit's area in proportion to the samples that it wins.
+
+    Examples
+    --------
+    >>> from gamma_core import SOM, datasets, plot
+    >>> x, labels = datasets.gaussian_clouds()
+    >>> som = SOM(64, random_state=0).fit(x)
+    >>> ax = plot.hit_map(som, x)
+    """
     ax = _plane(model, ax)
     places = model.layout_
     hits = np.bincount(model.predict(x, lengths), minlength=len(places))
@@ -85,6 +117,13 @@ def label_map(
 
     A pie's area follows the unit's hits. Missing labels are left out, and beyond twenty the
     rarest share one colour.
+
+    Examples
+    --------
+    >>> from gamma_core import SOM, datasets, plot
+    >>> x, labels = datasets.gaussian_clouds()
+    >>> som = SOM(64, random_state=0).fit(x)
+    >>> ax = plot.label_map(som, x, labels)
     """
     import pandas as pd
 
@@ -131,6 +170,13 @@ def topology_preserving_map(
     """CONN on the map. Width shows a link's strength, and each half's grey its rank at that unit.
 
     A long link is a fold: the data joins units that the map keeps apart.
+
+    Examples
+    --------
+    >>> from gamma_core import SOM, datasets, plot
+    >>> x, labels = datasets.gaussian_clouds()
+    >>> som = SOM(64, random_state=0).fit(x)
+    >>> ax = plot.topology_preserving_map(som, x)
     """
     ax = _plane(model, ax)
     places = model.layout_

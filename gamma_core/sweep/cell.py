@@ -30,6 +30,13 @@ class Cell:
         All of its data.
     settings : MeasureSettings
         The sweep's `measures` section.
+
+    Examples
+    --------
+    >>> from gamma_core import iter_cells
+    >>> cell = next(iter_cells("results", "temporal", model="ng", order=6))
+    >>> cell.x("train").shape, cell.winners("test").shape
+    ((400, 1), (800,))
     """
 
     def __init__(

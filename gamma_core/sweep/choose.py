@@ -37,12 +37,25 @@ def choose_cell(
 
     `by="forecast"` asks which memory the signal has. `by="recall"` asks which cell best summarises
     the last `max_lag` samples, and wants a long memory even for white noise. `by` may also be any
-    variable of the cube; see `scores`. Within the tolerance, the largest `downsample` (at order 0,
+    variable of the cube. Within the tolerance, the largest `downsample` (at order 0,
     the least) and then the least `detrend` are preferred too.
     A cell with a failed replicate is never chosen. To choose among some only, pass `cube.sel(...)`.
 
     On a short signal the best of many cells wins by luck, so memory must also beat order 0 by more
     than the standard error of the validation figure. From 1,250 steps on, that is under 2%.
+
+    Returns
+    -------
+    Choice
+        Its `coords` are for `cube.sel` and `load_cell`. `validation` and `test` are its errors,
+        `spread` is that of `test` over replicates, and `static_test` is the error without memory.
+
+    Examples
+    --------
+    >>> from gamma_core import choose_cell, open_cube
+    >>> choice = choose_cell(open_cube("results", "temporal"), "mackey_glass")
+    >>> choice.memory_helps, choice.test < choice.static_test
+    (True, True)
     """
     if not tolerance >= 0:
         raise InputError(f"tolerance must be 0 or more, not {tolerance}")

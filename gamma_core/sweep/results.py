@@ -38,6 +38,12 @@ def open_cube(results: Location = "results", sweep: str | None = None) -> xr.Dat
         The results folder.
     sweep : str, optional
         It may be left out if the folder has only one.
+
+    Examples
+    --------
+    >>> from gamma_core import open_cube
+    >>> open_cube("results", "temporal").tqe.dims
+    ('dataset', 'model', 'order', 'beta', 'replicate', 'lag')
     """
     return Results(results).cube(sweep)
 
@@ -52,6 +58,12 @@ def load_cell(results: Location = "results", sweep: str | None = None, **coords:
     **coords
         The cell as in `cube.sel`, such as `dataset="laser", model="ng", order=3, beta=0.5`.
         A dimension of length 1 may be left out, and `replicate` is 0 unless given.
+
+    Examples
+    --------
+    >>> from gamma_core import load_cell
+    >>> load_cell("results", "temporal", model="ng", order=6, beta=0.1).prototypes_.shape
+    (36, 7, 1)
     """
     return Results(results).model(sweep, **coords)
 
@@ -67,6 +79,13 @@ def iter_cells(
         As for `open_cube`.
     **selection
         For any dimension of the cube, a value, a list of values or a slice.
+
+    Examples
+    --------
+    >>> from gamma_core import iter_cells
+    >>> cells = iter_cells("results", "temporal", model="ng", beta=0.1, replicate=0)
+    >>> [int(cell.coords["order"]) for cell in cells]
+    [0, 1, 6]
     """
     return Results(results).cells(sweep, **selection)
 

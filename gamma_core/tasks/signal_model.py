@@ -25,7 +25,8 @@ _PARTS = ("net_", "forecaster_", "detector_", "regimes_")
 class SignalModel(Estimator):
     """A sweep's chosen net, whose forecasts and anomaly scores come from the tasks.
 
-    Every other method and attribute, such as `predict`, `order` or `prototypes_`, is the net's.
+    `gamma-sweep export` saves one, and `load_model` returns it. Every method and attribute that is
+    not listed here, such as `predict`, `order` or `prototypes_`, is the net's.
 
     Attributes
     ----------

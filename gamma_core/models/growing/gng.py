@@ -44,22 +44,37 @@ class GrowingNeuralGas(GNGParameters, GrowingModel):
 
     Each step joins its winner to its runner-up, and edges that no step renews age away.
 
+    `order`, `beta`, `context` and the other parameters are those of `NeuralGas`.
+
     Parameters
     ----------
-    n_units : the size to grow to, from two units or from `init`.
-    epochs : passes over the data; insertions are spread between them. 0 keeps the first units,
-        joined wherever a step has two of them as its best.
-    winner_rate, neighbor_rate : how far the winner and its neighbours move towards a step.
-    max_age : the wins at either end that an edge survives without being renewed.
-
-    `order`, `beta`, `context` and the rest are those of `NeuralGas`.
+    n_units : int
+        The size to grow to, from two units or from `init`.
+    epochs : int
+        Passes over the data; insertions are spread between them. 0 keeps the first units, joined
+        wherever a step has two of them as its best.
+    winner_rate, neighbor_rate : float
+        How far the winner and its neighbours move towards a step.
+    max_age : int
+        The wins at either end that an edge survives without being renewed.
 
     Attributes
     ----------
-    prototypes_ : (unit, order + 1, channel), holding w, c_1 .. c_K in the input's units.
-    adjacency_ : the edges, as a symmetric sparse matrix.
-    n_meshes_, unit_labels_ : the number of connected parts, and each unit's.
-    converged_ : False, with a warning, if the data could not keep `n_units` units alive.
+    prototypes_ : ndarray
+        (unit, order + 1, channel), holding w, c_1 .. c_K in the input's units.
+    adjacency_ : sparse array
+        The edges, as a symmetric sparse matrix.
+    n_meshes_, unit_labels_ : int, ndarray
+        The number of connected parts, and each unit's.
+    converged_ : bool
+        False, with a warning, if the data could not keep `n_units` units alive.
+
+    Examples
+    --------
+    >>> from gamma_core import GrowingNeuralGas, datasets
+    >>> x, _ = datasets.gaussian_clouds(n_clouds=3)
+    >>> GrowingNeuralGas(30, random_state=0).fit(x).adjacency_.shape
+    (30, 30)
     """
 
     def _train(self, data: TrainingSet, rng: np.random.Generator) -> NDArray[np.float32]:
