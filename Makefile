@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint bench
+.PHONY: run test lint docs bench
 
 run: .venv/installed
 	$(BIN)/gamma-sweep run $(CONFIG)
@@ -15,6 +15,10 @@ lint: .venv/installed-test
 	$(BIN)/mypy
 	$(BIN)/snakemake --lint
 
+docs: .venv/installed-docs
+	$(BIN)/python docs/config_tables.py
+	$(BIN)/mkdocs build --strict
+
 bench: .venv/installed
 	$(BIN)/python -m benchmarks
 
@@ -25,4 +29,8 @@ bench: .venv/installed
 
 .venv/installed-test: .venv/installed
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[test]"
+	touch $@
+
+.venv/installed-docs: .venv/installed
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[docs]"
 	touch $@
