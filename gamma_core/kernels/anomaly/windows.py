@@ -28,13 +28,14 @@ _gain = inline(gain)
 
 @kernel
 def window_distances(
-    blocks: Singles, stride: int, variance: Singles, units: Singles
+    blocks: Singles, stride: int, variance: Singles, units: Singles, lenient: bool
 ) -> tuple[Singles, Singles, Singles]:
     """For each window, the least Σ (tap − unit)² once centred and tempered; its taps; its unit.
 
     Window t of a channel has the taps `blocks[channel, t + k * stride]`. Those that are NaN are
     left out, of the window and of the unit. `units` is (channel, unit, tap), and `variance`
     each channel's usual one within a window, or 0 to leave its windows untempered.
+    `lenient` forgives what may come from tempering a window by too few taps.
     """
     channels, n_units, n_taps = units.shape
     windows = blocks.shape[1] - (n_taps - 1) * stride
@@ -56,7 +57,7 @@ def window_distances(
                 best, winner = _nearest(taps, seen, shares, own, n_units, n_taps, False)
             elif least(best - count) < 0:
                 best, winner = _nearest(taps, seen, shares, own, n_units, n_taps, True)
-            store(sums, c * sums.shape[1] + t, maximum(best - doubt, 0))
+            store(sums, c * sums.shape[1] + t, maximum(best - doubt * np.float32(lenient), 0))
             store(counts, c * sums.shape[1] + t, count)
             store(winners, c * sums.shape[1] + t, winner)
     return sums[:, :windows], counts[:, :windows], winners[:, :windows]

@@ -12,10 +12,15 @@ from gamma_core.tasks.anomaly.sliding import Singles
 FALSE_ALARMS = 0.005
 
 # As multiples of the score that the training rows pass at that rate.
-_LIKELY, _CAUTIOUS, _FAULTY = 1.2, 2, 3
+_LIKELY, _CAUTIOUS, _FAULTY = 1.3, 2, 3
 _LOWEST_LIMIT = 1.0  # for a signal so regular that its training rows all score 0
-_TRUSTED_ALARMS = 5  # rows that are to give so many weigh as much as the training rows do
-_USUAL_BLAME = 3
+_TRUSTED_ALARMS = 10  # rows that are to give so many weigh as much as the training rows do
+_USUAL_BLAME = 3  # a channel whose median is higher has moved to a new state
+
+
+def summary_of(training_scores: Floats) -> Floats:
+    """Their quantiles, raised where the rows are too few to show the rare high scores."""
+    return np.quantile(training_scores, np.linspace(0, 1, 2001)) * (1 + 25 / len(training_scores))
 
 
 def first_threshold(training_scores: Floats) -> float:

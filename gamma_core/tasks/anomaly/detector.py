@@ -10,8 +10,13 @@ from gamma_core.errors import InputError
 from gamma_core.estimator import Estimator, as_fitted
 from gamma_core.inputs import Floats, Lengths, Series
 from gamma_core.tasks.anomaly import regressions, shapes
-from gamma_core.tasks.anomaly.calibration import FALSE_ALARMS, calibrated, first_threshold
-from gamma_core.tasks.anomaly.deviation import Deviation, View
+from gamma_core.tasks.anomaly.calibration import (
+    FALSE_ALARMS,
+    calibrated,
+    first_threshold,
+    summary_of,
+)
+from gamma_core.tasks.anomaly.deviation import Deviation, SignalView
 from gamma_core.tasks.anomaly.events import Explanation, list_events
 from gamma_core.tasks.anomaly.evidence import Evidence, weigh
 from gamma_core.tasks.anomaly.levels import fit_levels
@@ -25,6 +30,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 MAX_CHANNELS = 5_000
+_WELL_OUTSIDE = 0.1  # of the training range
 
 
 @dataclass(eq=False, repr=False)
@@ -60,7 +66,7 @@ class AnomalyDetector(Estimator):
 
     @as_fitted
     def anomaly_score(self, X: Any, lengths: Lengths = None, before: Any = None) -> Floats:
-        """How unusual each row is: (time,). Ordinary rows score about 2.
+        """How unusual each row is: (time,). Ordinary rows score up to about 4, and missing ones 0.
 
         `before` holds the rows that lead up to `X`, such as the end of the training data or of
         the last file. Its last `reach_` rows are all that count.
@@ -123,21 +129,21 @@ class AnomalyDetector(Estimator):
                 f"X has {self.n_features_in_:,} channels, over the limit of {MAX_CHANNELS:,};"
                 " it must have the shape (time, channel)"
             )
-        if np.isnan(series.values).all():
-            raise InputError("X has no values: all are missing")
-        self.scaling_ = fit_scaling(series.values)
         rows = training_rows(series, max(shapes.WIDTHS) + 1)
+        if np.isnan(rows).all():
+            raise InputError("X has no values to learn from: all are missing")
+        self.scaling_ = fit_scaling(series.values)
         signal = self.scaling_.apply(rows)
         signal[self.scaling_.outside(rows)] = np.nan
         gases, held_out = shapes.fit_shapes(signal, np.random.default_rng(self.random_state))
         spikes, relations = regressions.fit_regressions(signal)
-        others: list[View] = [fit_levels(signal), fit_stillness(signal), spikes, relations]
-        self.views_: list[View] = [*gases, *others]
+        others: list[SignalView] = [fit_levels(signal), fit_stillness(signal), spikes, relations]
+        self.views_: list[SignalView] = [*gases, *others]
         deviations = [*held_out, *_deviations(others, signal)]
         self.reach_ = 2 * max(one.width for one in deviations) + regressions.REACH
-        own = weigh(deviations, np.zeros(signal.shape, bool), causes=False).own
-        own = own[np.isfinite(signal).any(axis=0)]
-        self.training_scores_ = np.quantile(own, np.linspace(0, 1, 2001)) * (1 + 25 / len(own))
+        known = np.isfinite(signal)
+        own = weigh(deviations, known.astype(np.float32), np.zeros_like(known), causes=False).own
+        self.training_scores_ = summary_of(own[known.any(axis=0)])
         self.threshold_ = first_threshold(self.training_scores_)
         self.damping_ = np.ones((len(signal), 1), np.float32)
 
@@ -147,9 +153,14 @@ class AnomalyDetector(Estimator):
 
     def _evidence(self, series: Series, before: Any, causes: bool = False) -> Evidence:
         def weigh_rows(rows: Floats) -> Evidence:
-            deviations = _deviations(self.views_, self.scaling_.apply(rows))
-            damped = (one._replace(spreads=one.spreads * self.damping_) for one in deviations)
-            return weigh(damped, self.scaling_.outside(rows, ranges=0.1), causes)
+            signal = self.scaling_.apply(rows)
+            weights = np.isfinite(signal) * self.damping_
+            return weigh(
+                _deviations(self.views_, signal),
+                weights,
+                self.scaling_.outside(rows, ranges=_WELL_OUTSIDE),
+                causes,
+            )
 
         if lead := len(lead_in := self._lead_in(before)):
             starts = np.append(0, series.starts[1:] + lead)
@@ -157,5 +168,5 @@ class AnomalyDetector(Estimator):
         return Evidence._make(part[lead:] for part in scan(series, self.reach_, weigh_rows))
 
 
-def _deviations(views: list[View], signal: Singles) -> Iterator[Deviation]:
+def _deviations(views: list[SignalView], signal: Singles) -> Iterator[Deviation]:
     return (deviation for view in views for deviation in view.deviations(signal))

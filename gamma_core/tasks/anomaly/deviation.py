@@ -20,7 +20,7 @@ class Deviation(NamedTuple):
     spreads: Singles  # (channel, time); NaN or negative where there is nothing to report
 
 
-class View(Protocol):
+class SignalView(Protocol):
     def deviations(self, signal: Singles) -> Iterator[Deviation]:
         """One for each width, of a scaled (channel, time) signal."""
 

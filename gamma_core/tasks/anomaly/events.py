@@ -1,9 +1,8 @@
 """Runs of flagged rows, with what caused each."""
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from gamma_core.inputs import Floats, Integers, Series
 from gamma_core.models.surprise import ranked_intervals
@@ -15,6 +14,7 @@ if TYPE_CHECKING:
 
 _JOINED_WITHIN = 8  # rows
 _SPIKE_ROWS, _SPIKE_SHARE = 3, 0.7  # so few rows reach this share of a spike's peak
+_SPIKE_WIDTH, _SPIKE_EVENT = 4, 24  # the widest window that it needs, and the most rows it flags
 
 
 class Explanation(NamedTuple):
@@ -40,13 +40,9 @@ def list_events(
 
 
 def _describe(blame: Singles, kinds: Integers, widths: Integers) -> tuple[str, int]:
-    """The kind and the width that most of an event's rows name, unless it is a spike."""
-    kind = _commonest(kinds)
+    """The kind and the width that carry most of an event's blame, unless it is a spike."""
     sharp = (blame >= _SPIKE_SHARE * blame.max()).sum() <= _SPIKE_ROWS
-    if sharp and widths[blame.argmax()] <= 4 and len(blame) <= 8 * _SPIKE_ROWS:
+    if sharp and widths[blame.argmax()] <= _SPIKE_WIDTH and len(blame) <= _SPIKE_EVENT:
         return "spike", 1
-    return KINDS[kind], _commonest(widths[kinds == kind])
-
-
-def _commonest(numbers: NDArray[Any]) -> int:
-    return int(np.bincount(numbers).argmax())
+    kind = np.bincount(kinds, blame).argmax()
+    return KINDS[kind], int(np.bincount(widths, blame * (kinds == kind)).argmax())

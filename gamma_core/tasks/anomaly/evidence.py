@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from gamma_core.inputs import Floats, Integers
 from gamma_core.tasks.anomaly.deviation import Deviation
-from gamma_core.tasks.anomaly.sliding import Singles, peak_around
+from gamma_core.tasks.anomaly.sliding import Singles, extreme_around
 
 KINDS = ("frozen", "level", "relation", "shape", "timing")
 
@@ -37,19 +37,24 @@ class Evidence(NamedTuple):
         return scores
 
 
-def weigh(deviations: Iterable[Deviation], outside: NDArray[np.bool_], causes: bool) -> Evidence:
+def weigh(
+    deviations: Iterable[Deviation], weights: Singles, outside: NDArray[np.bool_], causes: bool
+) -> Evidence:
     """Sum the squared deviations, from the narrowest windows to the widest.
 
     A wide window deviates on all of its rows, wherever in it the fault lies. So in `own` a row
     takes only the share that the narrower windows give it, beside the worst row within its width.
-    A value well `outside` the training range keeps it all.
+    A value well `outside` the training range keeps it all. Both that and the deviations'
+    `weights` are (channel, time).
     """
-    squares = [one._replace(spreads=np.square(np.fmax(one.spreads, 0))) for one in deviations]
+    squares = [
+        one._replace(spreads=np.square(np.fmax(one.spreads * weights, 0))) for one in deviations
+    ]
     around, own = np.zeros((2, *outside.shape), np.float32)
     for width in sorted({one.width for one in squares}):
         added = sum(one.spreads for one in squares if one.width == width)
         around += added
-        peak = peak_around(own, width) + 1e-9
+        peak = extreme_around(np.fmax, own, width) + 1e-9
         own += added * np.square(np.maximum(own / peak, 1 - peak / _SHARP))
     own = np.where(outside, around, own)
     logs = np.log1p(own / _NOTABLE)

@@ -35,7 +35,9 @@ class Gases(NamedTuple):
         the mean of the others. A window that lacks too many has NaN, and the winner −1.
         """
         blocks, stride = _blocks(signal, self.width), block_rows(self.width)
-        sums, counts, winners = window_distances(blocks, stride, self.variance, self.units)
+        sums, counts, winners = window_distances(
+            blocks, stride, self.variance, self.units, not fair
+        )
         taps = np.float32(self.units.shape[2])
         lacking = counts < _FEWEST_TAPS * taps
         distances = np.sqrt(sums / np.where(lacking, np.nan, counts if fair else taps))

@@ -8,13 +8,14 @@ from gamma_core.inputs import Floats, Integers, Series
 from gamma_core.tasks.anomaly.evidence import Evidence
 
 _CELLS_AT_ONCE = 2**16  # so that a piece's arrays stay in the cache
+_FEWEST_REACHES = 8  # in a piece, which is weighed with one more on each side
 _TRAINING_CELLS, _TRAINING_PIECE = 2**18, 4096
 
 
 def scan(series: Series, reach: int, weigh: Callable[[Floats], Evidence]) -> Evidence:
     """The evidence for every row. Missing rows keep the sequences out of each other's reach."""
     places = _places(series, reach)
-    step = max(_CELLS_AT_ONCE // series.values.shape[1], 8 * reach)
+    step = max(_CELLS_AT_ONCE // series.values.shape[1], _FEWEST_REACHES * reach)
     parts = []
     for first in range(0, places[-1] + 1, step):
         begin, end = max(0, first - reach), min(first + step + reach, places[-1] + 1)

@@ -37,7 +37,7 @@ def mean_around(values: Singles, width: int) -> Singles:
     return known_mean(padded(values, width // 2, (width - 1) // 2), width, width - width // 4)
 
 
-def peak_around(values: Singles, width: int) -> Singles:
-    """The greatest value within `width` rows of each row, among values that are not negative."""
-    peaks = over_windows(np.maximum, padded(values, width, width, 0), 2 * width)
-    return np.maximum(peaks[..., :-1], peaks[..., 1:])
+def extreme_around(pick: np.ufunc, values: Singles, rows: int) -> Singles:
+    """`np.fmax` or `np.fmin` of the known values within so many rows of each row."""
+    extremes = over_windows(pick, padded(values, rows, rows), 2 * rows)
+    return pick(extremes[..., :-1], extremes[..., 1:])

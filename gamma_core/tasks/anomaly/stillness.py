@@ -14,7 +14,7 @@ from gamma_core.tasks.anomaly.deviation import (
     usual_of,
     widths_for,
 )
-from gamma_core.tasks.anomaly.sliding import Singles, mean_around, padded, peak_around
+from gamma_core.tasks.anomaly.sliding import Singles, extreme_around, mean_around, padded
 
 _WIDTHS = (8, 32, 128)
 _STILLEST = 0.01  # of a channel's mean bend; less than this is none
@@ -29,8 +29,8 @@ class Stillness(NamedTuple):
     def deviations(self, signal: Singles) -> Iterator[Deviation]:
         bends = _bends(signal) / self.bend
         for width, usual in self.usual.items():
-            spreads = np.fmax(usual.standardise(_stillness(bends, width)), 0)
-            yield Deviation("frozen", width, peak_around(spreads, width // 2))
+            spreads = usual.standardise(_stillness(bends, width))
+            yield Deviation("frozen", width, extreme_around(np.fmax, spreads, width // 2))
 
 
 def fit_stillness(signal: Singles) -> Stillness:
