@@ -135,7 +135,7 @@ def _add_point_cloud(chapter: Chapter, study: Study, gallery: Gallery | None) ->
     chapter.evidence[:0] = experiments
     if gallery:
         chapter.evidence += maps.of_points(study, gallery, but="gcs" if experiments else None)
-        if not study.spec["generator"] and len(study.table) == 1:
+        if not study.spec["generator"] and study.size == 1:
             chapter.answers.append(next_steps.for_points(study))
 
 

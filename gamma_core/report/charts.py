@@ -12,13 +12,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gamma_core.plot.style import COLORS, GREY, one_line
+from gamma_core.plot.style import COLORS, GREY, SKY, one_line
 from gamma_core.report.document import View
 
 Trace = dict[str, Any]
 
 _ROW_HEIGHT = 78  # pixels
-_GROUP_COLORS = (*COLORS, "#8d6e3f", "#7a5cc7", "#9bb816", GREY, "#e8437a", "#11a5b5")
+_GROUP_COLORS = (*COLORS[:5], "#8d6e3f", "#7a5cc7", "#9bb816", GREY, "#e8437a", "#11a5b5", SKY)
 
 
 def text(words: object, limit: int = 80) -> str:
@@ -33,10 +33,10 @@ def group_color(number: int) -> str:
 def numbers(values: ArrayLike, digits: int = 5) -> list[Any]:
     """Short numbers that keep `digits` digits of the values' usual spread. NaN is a gap."""
     array = np.asarray(values, dtype=float)
-    known = array[np.isfinite(array)]
+    known = np.sort(array[np.isfinite(array)])
     if not known.size:
         return array.tolist()
-    spread = np.ptp(np.percentile(known, [25, 75])) or np.ptp(known) or abs(known[0])
+    spread = known[3 * len(known) // 4] - known[len(known) // 4] or np.ptp(known) or abs(known[0])
     return rounded(array, spread, digits)
 
 
@@ -113,24 +113,29 @@ def view(traces: Sequence[Trace], /, **layout: Any) -> View:
 
 
 def stacked(
-    panels: Sequence[tuple[str, list[Trace]]], x: list[Any], label: str = "", **layout: Any
+    panels: Sequence[tuple[str, list[Trace]]],
+    x: list[Any],
+    behind: Sequence[Trace] = (),
+    /,
+    **layout: Any,
 ) -> View:
-    """Titled panels, one above the other, that share `x` and zoom together."""
+    """Titled panels, one above the other, that share `x` and zoom together.
+
+    The traces `behind` them span all panels, with heights from 0 to 1.
+    """
     height = max(240, 50 + _ROW_HEIGHT * len(panels))
     share, room = 1 / len(panels), 17 / height
-    titles, traces = [], []
+    titles, traces = [], list(behind)
     for row, (title, drawn) in enumerate(panels):
-        number, top = row + 1 if row else "", 1 - row * share - room
-        domain = [max(0, 1 - (row + 1) * share + room / 4), top]
-        layout[f"yaxis{number}"] = {"domain": domain, "nticks": 4} | layout.get(
-            f"yaxis{number}", {}
-        )
+        top, bottom = 1 - row * share - room, max(0, 1 - (row + 1) * share + room / 4)
+        layout[f"yaxis{row + 2}"] = {"domain": [bottom, top], "nticks": 4, "anchor": "x"}
         place = {"x": 0, "y": top, "xref": "paper", "yref": "paper", "yanchor": "bottom"}
         titles.append({"text": f"<b>{text(title, 40)}</b>", "xanchor": "left", **place})
-        traces += [trace | {"yaxis": f"y{number}"} for trace in drawn]
-    layout["xaxis"] = {"anchor": "free", "position": 0} | layout.get("xaxis", {})
+        traces += [trace | {"yaxis": f"y{row + 2}"} for trace in drawn]
+    layout["yaxis"] = {"visible": False, "range": [0, 1], "fixedrange": True}
+    layout["xaxis"] |= {"anchor": "free", "position": 0}
     layout["annotations"] = titles + layout.get("annotations", [])
-    return view(traces, label=label, height=height, hovermode="x", **layout) | {"x": x}
+    return view(traces, height=height, hovermode="x", **layout) | {"x": x}
 
 
 def heat_map(

@@ -37,6 +37,7 @@ class Chart(BaseModel):
 class TextTable(BaseModel):
     header: list[str]
     rows: list[list[str]]
+    caption: str = ""
     linked_rows: int = 0
     """So many of the first rows each open the view of that number in the section's last chart."""
 

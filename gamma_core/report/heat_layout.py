@@ -7,7 +7,7 @@ import numpy as np
 
 from gamma_core.plot.heat import SYMBOLS
 from gamma_core.report.names import model_name
-from gamma_core.report.study import Study
+from gamma_core.report.study import Setting, Study
 
 _MOST_ALONG_AXIS = 16
 
@@ -31,7 +31,7 @@ def lay_out(study: Study, most_maps: int, most_settings: int) -> HeatMaps:
     ranked = sorted(study.varied, key=lambda a: (a not in SYMBOLS, a == "model", -sizes[a]))
     plane = sorted(ranked[:2], key=lambda axis: (axis == "beta", axis != "order"))
     others = [axis for axis in study.axes if axis not in plane]
-    positions = np.arange(math.prod(study.shape)).reshape(study.shape)
+    positions = np.arange(study.size).reshape(study.shape)
     positions = positions.transpose([study.axes.index(axis) for axis in others + plane])
     names = [""] * (2 - len(plane)) + plane
     positions = positions.reshape(-1, *(sizes.get(axis, 1) for axis in names))
@@ -45,11 +45,11 @@ def lay_out(study: Study, most_maps: int, most_settings: int) -> HeatMaps:
     positions = positions[np.ix_(np.sort(np.argsort(scores, stable=True)[:room]), rows, columns)]
 
     def labels(axis: str, settings: np.ndarray) -> tuple[str, list[Any]]:
-        values = [study.rows[at][axis] for at in settings] if axis else [""]
+        values = study.table[axis][settings].tolist() if axis else [""]
         return SYMBOLS.get(axis, axis), list(map(model_name, values)) if axis == "model" else values
 
     shown = [axis for axis in others if axis in study.varied or axis == "model"]
-    titles = [_title(study.rows[first], shown) for first in positions[:, 0, 0]]
+    titles = [_title(Setting(study, first).params, shown) for first in positions[:, 0, 0]]
     return HeatMaps(
         positions, titles, labels(names[0], positions[0, :, 0]), labels(names[1], positions[0, 0])
     )
@@ -64,7 +64,8 @@ def thinned(size: int, most: int, keep: int) -> np.ndarray:
 
 def is_logarithmic(values: np.ndarray) -> bool:
     """On a linear scale, the settings without memory would leave all others in one colour."""
-    low, middle, high = np.nanpercentile(values, [0, 50, 100])
+    known = np.sort(values[np.isfinite(values)])
+    low, middle, high = known[[0, len(known) // 2, -1]]
     return bool(high > 2 * low > 0 and middle < (low + high) / 2)
 
 

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from itertools import cycle
 from typing import Any, NamedTuple
 
+import numpy as np
+import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
@@ -51,7 +53,7 @@ def lineup(study: Study) -> dict[str, Setting]:
 
 def is_baseline(study: Study) -> bool:
     """Whether these settings are only the delay line that another sweep's figures show."""
-    if study.chosen is None or (study.table["family"] != "delay").any():
+    if (study.table["family"] != "delay").any() or study.chosen is None:
         return False
     return any(
         lineup(peer).get("delay", study.chosen).study.sweep == study.sweep
@@ -70,7 +72,10 @@ def pens(settings: Sequence[Setting]) -> list[Pen]:
 def print_curves(ax: Axes, settings: Sequence[Setting], variable: str) -> None:
     for setting, pen in zip(settings, pens(settings), strict=True):
         style = {"color": pen.color, "linestyle": _PRINTED_DASHES[pen.dash]}
-        error_curve(setting.curve(variable), ax, setting.name, **style)
+        steps, runs = setting.curve(variable)
+        error_curve(
+            xr.DataArray(runs, {"step": steps}, ("replicate", "step")), ax, setting.name, **style
+        )
     ax.set_ylim(0, 1.05 * ax.dataLim.ymax if ax.dataLim.ymax > 0 else 1)
     ax.ticklabel_format(axis="y", scilimits=(-3, 4))
     ax.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
@@ -87,9 +92,9 @@ def curve_traces(settings: Sequence[Setting], variable: str) -> list[charts.Trac
     """What `print_curves` draws, for the page."""
     traces = []
     for setting, pen in zip(settings, pens(settings), strict=True):
-        curve = setting.curve(variable)
-        curve = curve.dropna(curve.dims[1])
-        steps, runs = curve[curve.dims[1]].values.tolist(), curve.values
+        along, runs = setting.curve(variable)
+        known = np.isfinite(runs).all(axis=0)
+        steps, runs = along[known].tolist(), runs[:, known]
         if len(runs) > 1:
             traces.append(charts.band(steps, runs.min(axis=0), runs.max(axis=0), pen.color))
         traces.append(charts.line(steps, charts.numbers(runs.mean(axis=0)), setting.name, *pen))

@@ -63,10 +63,16 @@ def _page(folder: Path, reports: list[SweepReport], earlier: list[str]) -> str:
     )
     latest = [report for report in reports if report.sweep not in earlier] or reports
     sources = list(dict.fromkeys(report.provenance["Made from"] for report in latest))
+    chapters, title = (
+        [chapter for report in reports for chapter in report.chapters],
+        listed(sources, 3),
+    )
+    if len(chapters) == 1 and chapters[0].name not in title:
+        title = f"{chapters[0].name}, from {title}"
     return environment.get_template("report.html").render(
-        title=listed(sources, 3),
+        title=title,
         reports=reports,
-        chapters=[chapter for report in reports for chapter in report.chapters],
+        chapters=chapters,
         earlier=earlier,
         tallies=papers.tallies([claim for report in reports for claim in report.claims]),
         claims=_grouped_claims(reports),

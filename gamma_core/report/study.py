@@ -1,15 +1,14 @@
 """One dataset of one sweep, seen as a flat list of settings."""
 
 import json
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import product
+from itertools import chain, product
 from typing import Any
 
 import numpy as np
-import pandas as pd
-import xarray as xr
 
 from gamma_core.datasets.dataset import Dataset
 from gamma_core.errors import InputError
@@ -50,6 +49,7 @@ class Study:
         self.name = label_of(dataset, point)
         self.axes: list[str] = ["model", *json.loads(self.cube.attrs["axes"])]
         self.shape = tuple(self.cube.sizes[axis] for axis in self.axes)
+        self.size = math.prod(self.shape)
         declared, datasets = results.config(sweep)
         self.spec, self.measuring = datasets[dataset] | point, declared.measures
         self.temporal: bool = self.spec["temporal"]
@@ -60,7 +60,7 @@ class Study:
     def dataset(self) -> Dataset:
         return self.results.dataset(self.sweep, self.coords["dataset"], **self.point)
 
-    @property
+    @cached_property
     def analysis(self) -> Analysis | None:
         return self.results.analysis(self.sweep, self.coords["dataset"], **self.point)
 
@@ -69,22 +69,25 @@ class Study:
         return [axis for axis in self.axes if self.cube.sizes[axis] > 1]
 
     @cached_property
-    def table(self) -> pd.DataFrame:
-        """A row for each setting: its axes, its fixed parameters, and its family.
+    def table(self) -> dict[str, np.ndarray]:
+        """Columns with a value for each setting: its axes, its fixed parameters, and its family.
 
         A family is a kind of memory or, for a plugin's model, that model.
         """
-        marks = [self.cube[axis].values for axis in self.axes]
-        table = pd.MultiIndex.from_product(marks, names=self.axes).to_frame(index=False)
-        fixed = {model: self._fixed(model) for model in marks[0]}
-        for name in {*_ALWAYS_LISTED, *(name for params in fixed.values() for name in params)}:
-            if name not in table:
-                values = np.array([params.get(name) for params in fixed.values()] + [None], object)
-                table[name] = values[:-1].repeat(len(table) // len(fixed))
+        marks = [self.cube.variables[axis].values.astype(object) for axis in self.axes]
+        grids = np.meshgrid(*marks, indexing="ij")
+        fixed = [self._fixed(model) for model in marks[0]]
+        table = {
+            name: np.fromiter((params.get(name) for params in fixed), object).repeat(
+                self.size // len(fixed)
+            )
+            for name in {*_ALWAYS_LISTED, *chain(*fixed)}
+        }
+        table |= {axis: grid.ravel() for axis, grid in zip(self.axes, grids, strict=True)}
+        order, context, model = (table[name] for name in ("order", "context", "model"))
         for kind, params in self.results.config(self.sweep)[0].context_params.items():
             for name in params.keys() & set(_ALWAYS_LISTED):
-                table.loc[table["context"] == kind, name] = params[name]
-        order, context, model = (table[name].to_numpy() for name in ("order", "context", "model"))
+                table[name][context == kind] = params[name]
         table["family"] = np.select(
             [~np.isin(model, list(MODEL_NAMES)), order == 0, context != "winner", order == 1],
             ["plugin " + model, "static", context, "merge"],
@@ -96,10 +99,6 @@ class Study:
         defaults = {name: getattr(NetParameters, name) for name in _ALWAYS_LISTED}
         given = self.results.fixed_params(self.sweep, model=model, **self.coords)
         return defaults | given if model in MODEL_NAMES else given
-
-    @cached_property
-    def rows(self) -> list[dict[str, Any]]:
-        return self.table.to_dict("records")
 
     @cached_property
     def choice(self) -> Choice | None:
@@ -158,19 +157,20 @@ class Study:
         if "split" in array.dims:
             array = array.isel({"split": self.cube.indexes["split"].get_loc(self._part(split))})
         values = array.transpose(*self.axes, "replicate", ...).values
-        return values.reshape(len(self.table), self.cube.sizes["replicate"], -1)
+        return values.reshape(self.size, self.cube.sizes["replicate"], -1)
 
     def runs(self, variable: str, split: str = "validation") -> np.ndarray:
         """One number for each (setting, replicate). That of Φ is Φ(0)."""
         if (variable, split) not in self._runs:
+            values = self.values(variable, split)
             if variable == "phi":
-                found = self.values("phi")[:, :, self.cube.indexes["k"].get_loc(0)]
-            elif self.own_dims(variable):
+                found = values[:, :, self.cube.indexes["k"].get_loc(0)]
+            elif values.shape[2] == 1 or np.isfinite(values).all():
+                found = values.mean(axis=2)
+            else:  # `scores` knows what to do about gaps, but takes far longer
                 means = scores(self.cube, variable, self._part(split))
                 found = means.transpose(*self.axes, "replicate").values
-            else:
-                found = self.values(variable, split)
-            self._runs[variable, split] = found.reshape(len(self.table), -1)
+            self._runs[variable, split] = found.reshape(self.size, -1)
         return self._runs[variable, split]
 
     def _part(self, split: str) -> str:
@@ -185,7 +185,7 @@ class Study:
         losses = self.ranking if losses is None else losses
         eligible = np.isfinite(losses)
         for name, value in wanted.items():
-            eligible &= self.table[name].to_numpy() == value
+            eligible &= self.table[name] == value
         if not eligible.any():
             return None
         return Setting(self, int(np.where(eligible, losses, np.inf).argmin()))
@@ -210,9 +210,9 @@ class Setting:
     study: Study
     position: int | np.integer
 
-    @property
+    @cached_property
     def params(self) -> dict[str, Any]:
-        return self.study.rows[self.position]
+        return {name: column[self.position] for name, column in self.study.table.items()}
 
     @property
     def name(self) -> str:
@@ -227,12 +227,11 @@ class Setting:
         """One number for each replicate."""
         return self.study.runs(variable, split)[self.position]
 
-    def curve(self, variable: str) -> xr.DataArray:
-        """A variable over (replicate, lag or lead or k), on the test part if it has parts."""
+    def curve(self, variable: str) -> tuple[np.ndarray, np.ndarray]:
+        """Lags, leads or hops, and a variable as (replicate, those), from the test part if any."""
         (along,), values = self.study.own_dims(variable), self.study.values(variable, "test")
         known = np.isfinite(values).any(axis=(0, 1))  # a plugin's measure may bring more labels
-        steps = self.study.cube[along].values[known]
-        return xr.DataArray(values[self.position][:, known], {along: steps}, ("replicate", along))
+        return self.study.cube.variables[along].values[known], values[self.position][:, known]
 
     def model(self, replicate: int = 0, calibrate: bool = False) -> Any:
         study = self.study

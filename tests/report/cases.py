@@ -4,6 +4,7 @@ from gamma_core.report.stored import read_report
 
 AWKWARD = "../$x_$ </script><img src=x> {{ 7*7 }} %{y} 'ü\""
 SPIKE = 900
+FAULTS = {300: "heat", 2100: "shake", 2700: "heat"}  # one row in each part
 SMALL = {"params": {"n_units": 4, "epochs": 2}, "measures": {"max_lag": 6, "max_lead": 4}}
 
 _PAPER = {"datasets": ["mackey_glass"], "replicates": 2, "choose_by": "recall"}

@@ -1,10 +1,12 @@
 """Real runs, made once, whose figures and reports the tests read."""
 
+from itertools import accumulate
+
 import numpy as np
 import pandas as pd
 import pytest
 
-from tests.report.cases import AWKWARD, ODD_SWEEPS, PAPER, PLUGIN, SMALL, SPIKE
+from tests.report.cases import AWKWARD, FAULTS, ODD_SWEEPS, PAPER, PLUGIN, SMALL, SPIKE
 from tests.sweep.run.project import Project
 
 
@@ -39,6 +41,41 @@ def readings(tmp_path_factory):
     grid = {"context": ["signal"], "order": [0, 1, 3], "beta": [0.3, 0.6]}
     sweep = {"datasets": list(datasets), "models": ["ng"], "grid": grid} | SMALL
     return _run(root, datasets, {"temporal": sweep | {"params": {"n_units": 16, "epochs": 10}}})
+
+
+@pytest.fixture(scope="session")
+def answered(tmp_path_factory):
+    """Files with all tasks: a labelled pump, a chaotic map, a random walk, and labelled points."""
+    root, rng = tmp_path_factory.mktemp("answered"), np.random.default_rng(0)
+    running = np.arange(3000) // 600 % 2 == 1
+    pump = pd.DataFrame({"when": pd.date_range("2024-03-01", periods=3000, freq="h")})
+    pump["shake"] = np.sin(np.arange(3000) / np.where(running, 2, 6)) + rng.normal(0, 0.1, 3000)
+    pump["heat"] = 60 + 5 * running + rng.normal(0, 0.3, 3000)
+    for row, column in FAULTS.items():
+        pump.loc[row, column] += 15
+    pump.assign(mode=np.where(running, "on", "off")).to_csv(root / "pump.csv", index=False)
+    np.save(
+        root / "chaos.npy", list(accumulate(range(1500), lambda x, _: 4 * x * (1 - x), initial=0.3))
+    )
+    np.save(root / "walk.npy", rng.normal(size=3000).cumsum())
+    kinds = np.arange(240) % 3
+    points = pd.DataFrame(rng.normal(size=(240, 3)) + 12 * np.eye(3)[kinds], columns=list("xyz"))
+    points.assign(kind=np.array(["a", "b", "c"])[kinds]).to_csv(root / "points.csv", index=False)
+    datasets = {
+        "pump": {"path": "pump.csv", "label": "mode"},
+        "chaos": {"path": "chaos.npy"},
+        "walk": {"path": "walk.npy"},
+        "points": {"path": "points.csv", "label": "kind", "temporal": False},
+    }
+    sweep = {"models": ["ng"], **SMALL}
+    sweeps = {
+        "pump": sweep | {"datasets": ["pump"], "tasks": {"horizon": "12h"}},
+        "others": sweep | {"datasets": ["chaos", "walk"], "tasks": {"horizon": 2}},
+        "too_far": sweep | {"datasets": ["chaos"], "tasks": {"horizon": 1000}},
+        "nets_alone": sweep | {"datasets": ["walk"]},
+        "points": {"datasets": ["points"], "models": ["gcs"], "params": {"stop": "topology"}},
+    }
+    return _run(root, datasets, sweeps)
 
 
 @pytest.fixture(scope="session")

@@ -76,7 +76,7 @@ def click_square(heat_map, row, column, shape):
 
 def test_each_claim_leads_to_its_figure_and_no_link_is_dead(opened, paper):
     page = opened(paper)
-    assert page.title().startswith("config.yaml")
+    assert page.title().startswith("mackey_glass, from config.yaml")
     expect(page.get_by_text("The papers' claims:")).to_be_in_viewport()
     assert "Electronics Letters" in page.inner_text("#claims")
     targets = page.eval_on_selector_all(
@@ -166,3 +166,16 @@ def test_a_folded_case_is_drawn_once_it_is_opened(opened, many):
     assert case.locator("svg").count() == 0
     case.locator("summary").click()
     expect(case.locator(".explorer.drawn")).to_contain_text("bins", timeout=60_000)
+
+
+@pytest.mark.parametrize("size", SIZES)
+def test_an_events_rank_opens_its_close_up(opened, answered, size):
+    page = opened(answered, size)
+    assert page.evaluate("document.documentElement.scrollWidth") <= SIZES[size]["width"]
+    pump = page.locator("article", has_text="in sweep pump")
+    assert pump.locator(".cards a").count() == 4
+    events = page.locator(pump.locator(".cards a", has_text="unusual").get_attribute("href"))
+    events.locator("tr", has_text="(row 2,101)").locator("button").click()
+    close_up = events.locator(".chart .plot").last
+    expect(close_up).to_contain_text("shake")
+    assert close_up.evaluate("plot => plot.layout.shapes[0].x0").startswith("2024-05-27")

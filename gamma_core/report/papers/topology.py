@@ -135,7 +135,7 @@ def _tests(
 
 def _plateau(net: Setting, sign: int) -> np.ndarray:
     """Φ at k = ±(N − 1) in each replicate, where only pairs in different components still count."""
-    phi = net.curve("phi").values
+    phi = net.curve("phi")[1]
     ends = phi.shape[1] // 2 + sign * (net.runs("units").astype(int) - 1)
     return phi[np.arange(len(phi)), ends]
 

@@ -3,7 +3,7 @@
 import numpy as np
 from matplotlib.figure import Figure
 
-from gamma_core.plot.style import INK, panels
+from gamma_core.plot.style import INK, SKY, panels
 from gamma_core.report import charts
 from gamma_core.report.document import Chart, Section
 from gamma_core.report.gallery import Gallery
@@ -20,8 +20,7 @@ from gamma_core.report.names import measure_name
 from gamma_core.report.papers import gamma
 from gamma_core.report.simple_forecasts import repetition_errors
 from gamma_core.report.study import Setting, Study
-from gamma_core.report.words import number
-from gamma_core.sweep.measures.scaling import pooling_scale
+from gamma_core.report.words import capitalised
 
 _ERRORS = {"forecast_error": ("Forecast", "Rows ahead"), "recall_error": ("Recall", "Rows back")}
 
@@ -39,31 +38,18 @@ def _errors(study: Study, gallery: Gallery | None) -> Section:
     )
     traces = {variable: curve_traces(best, variable) for variable in _ERRORS}
     if gallery and study.chosen:
-        leads, errors = study.measuring.leads, _last_value_errors(study, study.chosen)
-        name = "Repeating the last value"
-        repeated = charts.line(leads.tolist(), charts.numbers(errors), name, INK, "longdash", 1)
-        traces["forecast_error"].append(repeated)
-        ours = study.chosen.runs("forecast_error").mean()
-        if np.isfinite([ours, errors.mean()]).all():
-            found.text.append(
-                f"A net forecasts by what followed each of its units. Up to {leads[-1]:,} rows"
-                f" ahead the chosen one is off by {number(ours)}, which is"
-                f" {'better' if ours < errors.mean() else 'no better'} than the"
-                f" {number(errors.mean())} of repeating the last value."
-            )
+        leads = study.measuring.leads.tolist()
+        simple = zip(repetition_errors(study.chosen).items(), (INK, SKY), strict=False)
+        traces["forecast_error"] += [
+            charts.line(leads, charts.numbers(errors), capitalised(name), color, "longdash", 1)
+            for (name, errors), color in simple
+        ]
         found.pictures.append(gallery.add(f"errors-{study.name}", printed_errors(best)))
     for variable, (title, along) in _ERRORS.items():
         up = charts.axis(f"{title} error on the test part", rangemode="tozero")
         view = charts.view(traces[variable], xaxis=charts.axis(along), yaxis=up, hovermode="x")
         found.charts.append(Chart(views=[view]))
     return found
-
-
-def _last_value_errors(study: Study, chosen: Setting) -> np.ndarray:
-    """On the cube's own scale."""
-    test = study.dataset.part("test")
-    scale = 1 if chosen.params["standardize"] is False else pooling_scale(study.dataset, 0)
-    return repetition_errors(test.values / scale, test.lengths, study.measuring.leads)
 
 
 def printed_errors(settings: list[Setting]) -> Figure:

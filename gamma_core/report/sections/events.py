@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from gamma_core.tasks.anomaly.detector import AnomalyDetector
 
 TITLE = "What was unusual?"
+_STRONG = 2  # times the threshold
+_FEWEST_MARKS, _MOST_MARKS = 20, 200
 _MOST_LISTED = 2000
 _MOST_CLOSE_UPS, _CLOSE_UP_POINTS, _CLOSE_UP_CHANNELS = 100, 500, 3
 _SCORE_POINTS = 6000
@@ -47,9 +49,15 @@ class Scan(NamedTuple):
     """The strongest first."""
 
     @property
+    def strong(self) -> int:
+        """How many events lie far above the threshold, which chance alone passes now and then."""
+        return sum(event.score >= _STRONG * self.threshold for event in self.events)
+
+    @property
     def marks(self) -> list[tuple[int, int]]:
-        """Each event's peak, as (row, channel)."""
-        return [(event.peak, event.channels[0]) for event in self.events]
+        """The peaks of the strongest events, as (row, channel)."""
+        events = self.events[: int(np.clip(self.strong, _FEWEST_MARKS, _MOST_MARKS))]
+        return [(event.peak, event.channels[0]) for event in events]
 
 
 def scan_by_detector(detector: "AnomalyDetector", signal: Signal) -> Scan:
@@ -81,31 +89,33 @@ def section(name: str, dataset: Dataset, found: Scan, gallery: Gallery) -> Secti
     )
     result.pictures.append(gallery.add(f"signal-{name}", printed_overview(dataset, found)))
     result.charts.append(_score_chart(signal, found))
-    flagged = (found.scores[dataset.index("validation")] > found.threshold).mean()
+    flagged = (found.scores[dataset.index("validation")] > found.threshold).sum()
     result.text.append(
-        f"A row is flagged if it scores over {number(found.threshold)}, as {flagged:.1%} of the"
-        " validation rows do. Ordinary data does so now and then: look for scores far above the"
-        " rest. Unusual need not mean faulty."
+        f"A row is flagged if it scores over {number(found.threshold)}, as {flagged:,} of the"
+        f" {len(dataset.index('validation')):,} validation rows do. Ordinary data does so now and"
+        " then: look for scores far above the rest. Unusual need not mean faulty."
     )
     if not events:
         return result
 
     worst = events[0]
-    result.verdict = count(len(events), "event")
+    result.verdict = f"{count(len(events), 'event')}, {found.strong or 'none'} strong"
     result.answer = (
-        f"{count(len(events), 'unusual event')}. The strongest"
-        + f", in {_columns(signal, worst)}," * (len(signal.columns) > 1)
+        f"{count(len(events), 'unusual event')}, with {found.strong or 'none'} over twice the"
+        " threshold. The strongest"
+        + f", in {_columns(signal, worst)},"
+        * (len(signal.columns) > 1)
         + f" starts at {place(signal, worst.start)}, lasts {signal.span(worst.stop - worst.start)}"
         f" and scores {worst.score / found.threshold:,.1f} times the threshold."
     )
-    if len(events) > _MOST_LISTED:
-        result.text.append(
-            f"The table has the strongest {_MOST_LISTED:,}; `encode` flags them all."
-        )
     result.table = _table(dataset, events[:_MOST_LISTED])
+    result.table.caption = "Every event, the strongest first."
+    if len(events) > _MOST_LISTED:
+        result.table.caption = f"The strongest {_MOST_LISTED:,}. The command encode flags them all."
     if not dataset.generated:
         views = [_close_up(signal, e, rank) for rank, e in enumerate(events[:_MOST_CLOSE_UPS], 1)]
         result.charts.append(Chart(views=views, menu="Close-up of"))
+        result.table.caption += " A rank's button shows its close-up."
         result.table.linked_rows = len(views)
         result.pictures.append(gallery.add(f"unusual-{name}", printed_close_ups(signal, events)))
     return result
@@ -161,8 +171,8 @@ def _close_up(signal: Signal, event: Event, rank: int) -> View:
             (name, [charts.line(None, heights, name, BLUE, "solid", 1.5, showlegend=False)])
         )
     shapes = [charts.shade(timeline.at(start), timeline.at(stop - 1), VERMILION)]
-    label = f"{rank}. {place(signal, event.start)}"
-    return charts.stacked(drawn, timeline.x, label, xaxis=timeline.axis, shapes=shapes)
+    label = f"{rank}. {column_name(signal, event.channels[0])}, {place(signal, event.start)}"
+    return charts.stacked(drawn, timeline.x, label=label, xaxis=timeline.axis, shapes=shapes)
 
 
 def printed_overview(dataset: Dataset, found: Scan) -> Figure:

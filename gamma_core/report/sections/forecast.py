@@ -11,6 +11,7 @@ from gamma_core.plot.style import BLUE, GREEN, GREY, INK, ORANGE, VERMILION
 from gamma_core.report import charts
 from gamma_core.report.document import Chart, Section, TextTable, View
 from gamma_core.report.papers.claims import MARGIN
+from gamma_core.report.simple_forecasts import LAST_SEASON, LAST_VALUE
 from gamma_core.report.timeline import Timeline, as_json, column_name, moment
 from gamma_core.report.words import capitalised, count, listed, number
 from gamma_core.tasks.forecast.evaluation import compare_forecasts
@@ -22,8 +23,8 @@ TITLE = "What comes next?"
 _OURS = "forecaster"
 _PREDICTORS = {
     _OURS: ("this forecast", VERMILION, "solid"),
-    "last value": ("repeating the last value", GREY, "dash"),
-    "last season": ("repeating the last season", ORANGE, "dot"),
+    "last value": (LAST_VALUE, GREY, "dash"),
+    "last season": (LAST_SEASON, ORANGE, "dot"),
     "ridge": ("a linear regression", GREEN, "dashdot"),
 }
 _MOST_COLUMNS = 50
@@ -46,12 +47,12 @@ def section(dataset: Dataset, forecaster: "Forecaster") -> Section:
     origins = sorted({max(0, len(sequence) - 1 - horizon), len(sequence) - 1})
     mean, spread = forecaster.forecast(sequence.values, rows=origins)
     times = sequence.next_times(horizon)
-    when = f"in {signal.span(horizon)}" if times is None else f"at {moment(times[-1])}"
+    when = f"{signal.span(horizon)} on" if times is None else f"For {moment(times[-1])}"
     last, margin = mean[-1, -1, 0], 2 * spread[-1, -1, 0]
+    low, middle, high = (_with_digits(last + side * margin, margin) for side in (-1, 0, 1))
     found.text.append(
-        f"It puts {column_name(signal, targets[0])} at {_with_digits(last, margin)} {when}, within"
-        f" {_with_digits(last - margin, margin)} to {_with_digits(last + margin, margin)}. The band"
-        f" should hold 95% of values, and on the test part it held"
+        f"{when}, it expects {column_name(signal, targets[0])} to be about {middle}, and between"
+        f" {low} and {high}. Such a band should hold 95% of values; on the test part it held"
         f" {float(compared['within_two_spreads'].mean()):.0%}."
     )
     if signal.series is not None:
@@ -83,11 +84,11 @@ def _verdict(errors: dict[str, float], span: str) -> Section:
     best = next(name for name in errors if errors[name] <= min(errors.values()) * (1 + MARGIN))
     gain, rival = _gain(ours, min(errors.values())), _PREDICTORS[best][0]
     if gain > MARGIN:
-        verdict, judged = f"{gain:.0%} better than simple forecasts", "beats the simple ones"
+        verdict, judged = f"Forecast {gain:.0%} better than simple ones", "beats the simple ones"
     elif gain < -MARGIN:
-        verdict, judged = f"Worse than {rival}", f"is worse than {rival}"
+        verdict, judged = f"Forecast worse than {rival}", f"is worse than {rival}"
     else:
-        verdict, judged = f"No better than {rival}", f"is no better than {rival}"
+        verdict, judged = f"Forecast no better than {rival}", f"is no better than {rival}"
     gaps = [
         f"{_gap(_gain(ours, errors[name]))} that of {_PREDICTORS[name][0]}"
         for name in sorted(errors, key=errors.__getitem__, reverse=True)
@@ -97,8 +98,8 @@ def _verdict(errors: dict[str, float], span: str) -> Section:
 
 
 def _gain(ours: float, theirs: float) -> float:
-    """Errors below a millionth of the signal's spread are rounding."""
-    return 1 - max(ours, 1e-6) / max(theirs, 1e-6)
+    """Errors below a millionth of the signal's spread are rounding, and no gain rounds to 100%."""
+    return min(1 - max(ours, 1e-6) / max(theirs, 1e-6), 0.99)
 
 
 def _gap(gain: float) -> str:
@@ -106,7 +107,7 @@ def _gap(gain: float) -> str:
         return "equal to"
     if gain < -1:
         return f"{number(1 - gain, 2)} times"
-    return f"{min(abs(gain), 0.99 if gain > 0 else 1):.0%} {'below' if gain > 0 else 'above'}"
+    return f"{abs(gain):.0%} {'below' if gain > 0 else 'above'}"
 
 
 def _with_digits(value: float, margin: float) -> str:
@@ -159,12 +160,18 @@ def _errors_by_lead(errors: xr.DataArray, pooled: xr.DataArray) -> Chart:
 
 
 def _table(signal: Signal, targets: list[int], errors: xr.DataArray) -> TextTable:
-    header = ["Column", "Against the best simple forecast", "Error of this forecast"]
-    header += [capitalised(name) for name in errors["predictor"].values[1:]]
+    header = ["Column", "Against the best simple one"]
+    header += [capitalised(_PREDICTORS[key][0]) for key in errors["predictor"].values]
     rows = []
     for channel, own in zip(targets, errors.transpose("channel", ...).values, strict=False):
         scale = signal.values[:, channel].std() or 1
         gain = _gain(own[0] / scale, own[1:].min() / scale)
-        judged = "no better" if abs(gain) <= MARGIN else f"error {_gap(gain)}"
+        judged = (
+            "no better"
+            if abs(gain) <= MARGIN
+            else f"{abs(gain):.0%} {'better' if gain > 0 else 'worse'}"
+        )
         rows.append([column_name(signal, channel), judged, *map(number, own)])
-    return TextTable(header=header, rows=rows)
+    return TextTable(
+        header=header, rows=rows, caption="RMS test errors, in each column's own units."
+    )

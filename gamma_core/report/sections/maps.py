@@ -19,7 +19,7 @@ _MOST_PLANES = 12
 
 def of_signal(study: Study, gallery: Gallery) -> Section | None:
     """The U-map and the topology preserving map of a file's best net that has a layout."""
-    laid_out = study.table["model"].isin(["som", "gcs"]) & (study.scores("units") > 1)
+    laid_out = np.isin(study.table["model"], ["som", "gcs"]) & (study.scores("units") > 1)
     best = study.best(np.where(laid_out, study.ranking, np.nan))
     if best is None or study.spec["generator"]:
         return None

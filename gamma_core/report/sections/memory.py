@@ -8,6 +8,7 @@ from gamma_core.report.document import Chart, Section
 from gamma_core.report.gallery import Gallery
 from gamma_core.report.names import measure_name
 from gamma_core.report.papers.claims import MARGIN
+from gamma_core.report.simple_forecasts import repetition_errors
 from gamma_core.report.study import Setting, Study
 from gamma_core.report.words import capitalised, count, listed, number
 
@@ -69,6 +70,10 @@ def section(study: Study, gallery: Gallery | None) -> Section:
                 " does not confirm it."
             )
 
+    if choice.memory_helps and len(depths := _depths_nearly_best(study)) > 1:
+        found.text.append(
+            f"Memories from {span(depths[0])} to {span(depths[-1])} do about as well."
+        )
     if chosen.is_ours:
         block, trend = int(chosen.params["downsample"]), int(chosen.params["detrend"])
         filters = [f"subtracts the mean of the last {span(trend)}"] * (trend > 0)
@@ -87,11 +92,29 @@ def section(study: Study, gallery: Gallery | None) -> Section:
             + f", against {number(choice.static_test)} without memory" * bool(choice.memory_helps)
             + "."
         )
-    if choice.memory_helps and len(depths := _depths_nearly_best(study)) > 1:
-        found.text.append(f"Memories of {depths[0]:,} to {span(depths[-1])} do about as well.")
+    if gallery and study.criterion == "forecast_error":
+        _add_simple_forecasts(found, chosen)
     if choice.memory_helps is not None:
         found.charts = _error_by_depth(study, chosen)
     return found
+
+
+def _add_simple_forecasts(found: Section, net: Setting) -> None:
+    """Memory may help a net whose forecast is still of no use."""
+    study, errors = net.study, {name: e.mean() for name, e in repetition_errors(net).items()}
+    if not errors or not np.isfinite(ours := net.runs("forecast_error").mean()):
+        return
+    rival, reach = min(errors, key=errors.__getitem__), study.measuring.leads[-1]
+    is_better = ours < (1 - MARGIN) * errors[rival]
+    sentence = (
+        f"Up to {study.dataset.signal.span(reach)} ahead, the net's own forecast is"
+        f" {'better' if is_better else 'no better'} than {rival}, whose error is"
+        f" {number(errors[rival])}."
+    )
+    if study.analysis and study.analysis.forecaster:
+        found.text.append(f"{sentence} It only gauges the memory, and is not the forecast above.")
+    else:
+        (found.text if is_better else found.cautions).append(sentence)
 
 
 def depth(params: dict) -> int:

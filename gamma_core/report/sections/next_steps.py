@@ -6,7 +6,7 @@ from gamma_core.report.document import Section
 from gamma_core.report.study import Study
 
 TITLE = "What to do next"
-_FORECAST = "gamma-sweep forecast model.npz FILE  # the rows after its end, with their band"
+_FORECAST = ["# The rows after its end, with their band", "gamma-sweep forecast model.npz FILE"]
 
 
 def for_signal(study: Study, has_tasks: bool) -> Section:
@@ -22,7 +22,7 @@ def for_signal(study: Study, has_tasks: bool) -> Section:
         "To look further ahead, or at some columns only, run again with --horizon or --target. In a"
         " config, those are “horizon” and “targets” under “tasks”.",
     ]
-    commands = [*_commands(study, "regime and anomaly score"), _FORECAST]
+    commands = [*_commands(study, "regime and anomaly score"), *_FORECAST]
     return Section(title=TITLE, text=text, commands=commands)
 
 
@@ -39,5 +39,6 @@ def _commands(study: Study, gets: str) -> list[str]:
     return [
         "# In the results folder",
         shlex.join([*export, "--out=model.npz"]),
-        f"gamma-sweep encode model.npz FILE    # each row's {gets}",
+        f"# Each row's {gets}",
+        "gamma-sweep encode model.npz FILE",
     ]

@@ -1,8 +1,6 @@
 """A sweep of many datasets, or of a data grid, at a glance."""
 
 from collections import Counter
-from collections.abc import Callable
-from functools import partial
 
 import numpy as np
 
@@ -39,15 +37,17 @@ def section(studies: list[Study], in_full: int) -> Section:
             " figures for print, and those that need a fitted net."
         )
 
-    quantities: dict[str, Callable[[Study], float]] = {
-        "Gain from memory, in %": lambda study: 100 * gain(study),
-        "Memory of the chosen net, in rows": _chosen_depth,
+    # Each quantity's values, and whether more of it is better.
+    quantities = {
+        "Gain from memory, in %": (100 * gains, True),
+        "Memory of the chosen net, in rows": (np.array(list(map(_chosen_depth, studies))), False),
     }
     for name in dict.fromkeys(name for study in studies for name in study.measures):
-        quantities[studies[0].title(name, "test")] = partial(_chosen_score, variable=name)
-    values = {title: np.array(list(map(of, studies))) for title, of in quantities.items()}
-    if views := [_map(studies, v, title) for title, v in values.items() if np.isfinite(v).any()]:
-        caption = f"Measures are those of each {noun}'s chosen setting."
+        scores = np.array([_chosen_score(study, name) for study in studies])
+        quantities[studies[0].title(name, "test")] = scores, studies[0].sign(name) < 0
+    known = {title: shown for title, shown in quantities.items() if np.isfinite(shown[0]).any()}
+    if views := [_map(studies, title, *shown) for title, shown in known.items()]:
+        caption = f"Lighter is better. Measures are those of each {noun}'s chosen setting."
         found.charts = [Chart(views=views, menu="Colour by", caption=caption)]
     return found
 
@@ -58,12 +58,12 @@ def _chosen_depth(study: Study) -> float:
 
 def _chosen_score(study: Study, variable: str) -> float:
     """A point cloud has no chosen setting, so its only one counts."""
-    if study.chosen is None and len(study.table) > 1:
+    if study.chosen is None and study.size > 1:
         return np.nan
     return study.scores(variable, "test")[study.chosen.position if study.chosen else 0]
 
 
-def _map(studies: list[Study], values: np.ndarray, title: str) -> View:
+def _map(studies: list[Study], title: str, values: np.ndarray, high_is_light: bool) -> View:
     """A row for each dataset, and a column for each point of the data grid."""
     datasets = list(dict.fromkeys(study.coords["dataset"] for study in studies))
     points = list(dict.fromkeys(", ".join(map(str, study.point.values())) for study in studies))
@@ -78,6 +78,7 @@ def _map(studies: list[Study], values: np.ndarray, title: str) -> View:
         (", ".join(studies[0].point), points),
         most_rows=_MOST_ROW_LABELS,
         z=z,
+        reversescale=not high_is_light,
         text=names,
         hoverinfo="text+z",
         showscale=len(points) > 8,

@@ -18,7 +18,13 @@ if TYPE_CHECKING:
 TITLE = "Which regimes does it have?"
 _MOST_POINTS, _MOST_CHANNELS = 4000, 4
 _MOST_DESCRIBED = 6
-_CLEAR_SHIFT, _CLEAR_RATIO = 0.5, 1.4
+_CLEAR_SHIFT, _CLEAR_RATIO = 0.5, 1.3
+_FAINT = 0.3  # of a clear step
+_TRAIT_WORDS = {
+    "shift": ("is low", "is high"),
+    "spread_ratio": ("is calm", "swings widely"),
+    "period": ("changes fast", "changes slowly"),
+}
 
 
 def section(signal: Signal, finder: "RegimeFinder") -> Section:
@@ -36,11 +42,11 @@ def section(signal: Signal, finder: "RegimeFinder") -> Section:
         )
         profiles, stays = finder.profiles(), finder.dwell_times()
         found.text = [
-            f"Regime {regime} {_character(signal, profiles, regime)}."
+            f"In regime {regime}, {_character(signal, profiles, regime)}."
             for regime in sorted(stays["share"].nlargest(_MOST_DESCRIBED).index)
         ]
         found.text.append(f"A switch is placed to within about {signal.span(finder.time_scale_)}.")
-        found.charts = [Chart(views=_views(signal, labels, profiles), menu="Column")]
+        found.charts = [Chart(views=[_view(signal, labels, profiles)])]
         found.table = agreement.table("Regime", labels, signal)
         found.table.header[2:2] = ["Stays", "Median stay"]
         for row, stay in zip(found.table.rows, stays.itertuples(), strict=True):
@@ -51,48 +57,41 @@ def section(signal: Signal, finder: "RegimeFinder") -> Section:
 
 
 def _character(signal: Signal, profiles: pd.DataFrame, regime: int) -> str:
-    """What most sets a regime apart from the rest: a column's level, its spread or its pace."""
-    own = profiles.loc[regime]
-    usual_period = np.log(profiles["period"]).groupby(level="channel", sort=False).mean()
-    traits = {
-        ("low", "high"): own["shift"].to_numpy() / _CLEAR_SHIFT,
-        ("calm", "swinging widely"): np.log(own["spread_ratio"].clip(lower=0.1)) / np.log(2),
-        ("changing fast", "changing slowly"): (np.log(own["period"]) - usual_period)
-        / np.log(_CLEAR_RATIO),
-    }
-    marks = []
-    for words, strengths in traits.items():
-        strengths = np.nan_to_num(np.asarray(strengths))
-        if abs(strengths[channel := int(np.abs(strengths).argmax())]) >= 1:
-            marks.append(f"{column_name(signal, channel)} {words[int(strengths[channel] > 0)]}")
-    return f"has {listed(marks)}" if marks else "is near the overall level, spread and pace"
+    """What most sets a regime apart from the others: a column's level, its spread or its pace."""
+    traits, marks = _traits(profiles).loc[regime], []
+    least = np.clip(traits.abs().max(axis=None), _FAINT, 1)
+    for trait, strengths in traits.items():
+        if abs(strengths.iloc[channel := int(strengths.abs().argmax())]) >= least:
+            words = _TRAIT_WORDS[str(trait)][int(strengths.iloc[channel] > 0)]
+            marks.append(f"{column_name(signal, channel)} {words}")
+    return listed(marks) or "level, spread and pace are about average"
 
 
-def _views(signal: Signal, labels: np.ndarray, profiles: pd.DataFrame) -> list[View]:
-    """The columns that differ most among regimes, each over the regimes' colours."""
+def _traits(profiles: pd.DataFrame) -> pd.DataFrame:
+    """How far each (regime, channel) lies from the regimes' mean, where 1 is a clear step."""
+    ratios = np.log(profiles[["spread_ratio", "period"]].clip(lower=0.01)) / np.log(_CLEAR_RATIO)
+    traits = ratios.assign(shift=profiles["shift"] / _CLEAR_SHIFT)[list(_TRAIT_WORDS)]
+    return (traits - traits.groupby(level="channel").transform("mean")).fillna(0)
+
+
+def _view(signal: Signal, labels: np.ndarray, profiles: pd.DataFrame) -> View:
+    """The columns that differ most among regimes, over the regimes' colours."""
     timeline = Timeline(signal, _MOST_POINTS)
-    differences = profiles[["shift", "spread_ratio"]].groupby(level="channel", sort=False).std()
-    channels = np.argsort(-differences.sum(axis=1).to_numpy(), stable=True)[:_MOST_CHANNELS]
     shown = labels[timeline.rows]
     edges = np.r_[0, np.flatnonzero(np.diff(shown)) + 1, len(shown) - 1]
-    places = timeline.at(timeline.rows[edges])
-    stays = []
+    places, stays = timeline.at(timeline.rows[edges]), []
     for regime in np.unique(labels):
         own = np.flatnonzero(shown[edges[:-1]] == regime)
         x = [corner for at in own for corner in (*[places[at]] * 2, *[places[at + 1]] * 2, None)]
         y, color = [0, 1, 1, 0, None] * len(own), charts.group_color(regime)
-        style = {"fill": "toself", "fillcolor": color, "opacity": 0.4, "hoverinfo": "skip"}
+        style = {"fill": "toself", "fillcolor": color, "opacity": 0.35, "hoverinfo": "skip"}
         stays.append(charts.line(x, y, f"Regime {regime}", color, "solid", 0, **style))
-    axes = {
-        "xaxis": timeline.axis,
-        "yaxis": {"visible": False, "range": [0, 1], "fixedrange": True},
-    }
-    views = []
-    for channel in channels:
+
+    differences = _traits(profiles).abs().sum(axis=1).groupby(level="channel", sort=False).sum()
+    panels = []
+    for channel in sorted(np.argsort(-differences.to_numpy(), stable=True)[:_MOST_CHANNELS]):
         name, heights = column_name(signal, channel), timeline.y(signal.values[:, channel])
-        line = charts.line(
-            timeline.x, heights, name, INK, "solid", 0.8, yaxis="y2", showlegend=False
+        panels.append(
+            (name, [charts.line(None, heights, name, INK, "solid", 0.8, showlegend=False)])
         )
-        over = charts.axis(name, overlaying="y", showgrid=False)
-        views.append(charts.view([*stays, line], label=name, hovermode="x", yaxis2=over, **axes))
-    return views
+    return charts.stacked(panels, timeline.x, stays, xaxis=timeline.axis)

@@ -28,7 +28,7 @@ _AXIS_TITLES = {"lead": "Rows ahead", "lag": "Rows back", "k": "Hops k"}
 
 
 def sections(study: Study, gallery: Gallery | None, most_settings: int) -> list[Section]:
-    if len(study.table) == 1:
+    if study.size == 1:
         return []
     maps = lay_out(study, _MOST_MAPS, most_settings)
     found = Section(title="Every setting", text=_text(study, maps), explorer=_explorer(study, maps))
@@ -70,9 +70,9 @@ def _text(study: Study, maps: HeatMaps) -> list[str]:
             "A winner context is built from the net's own past states, as in the gamma paper;"
             " the other contexts are built from the signal itself."
         )
-    if maps.positions.size < len(study.table):
+    if maps.positions.size < study.size:
         text.append(
-            f"These are {maps.positions.size:,} of {len(study.table):,} settings: the maps with the"
+            f"These are {maps.positions.size:,} of {study.size:,} settings: the maps with the"
             " best ones, and evenly spaced values of long axes. The cube has them all."
         )
     return [text[0], " ".join(text[1:])] if text[1:] else text
@@ -86,7 +86,7 @@ def _explorer(study: Study, maps: HeatMaps) -> dict[str, Any]:
     def place(setting: Setting | None) -> int | None:
         return shown.tolist().index(setting.position) if setting else None
 
-    among_shown = np.where(np.isin(np.arange(len(study.table)), shown), study.ranking, np.nan)
+    among_shown = np.where(np.isin(np.arange(study.size), shown), study.ranking, np.nan)
     rows, columns = maps.positions.shape[1:]
     return {
         "titles": maps.titles,

@@ -13,7 +13,7 @@ from gamma_core.report.timeline import Timeline, column_name
 from gamma_core.report.words import count
 
 PARTS = ("training", "validation", "test")
-_MOST_CHANNELS, _MOST_MARKS = 8, 200
+_MOST_CHANNELS = 8
 _MOST_POINTS = 120_000
 
 
@@ -25,21 +25,23 @@ def chart(dataset: Dataset, marks: list[tuple[int, int]], most_values: int) -> C
     for channel in channels:
         name, values = column_name(signal, channel), signal.values[:, channel]
         traces = [charts.line(None, timeline.y(values), name, BLUE, "solid", 1, showlegend=False)]
-        if rows := [row for row, blamed in marks[:_MOST_MARKS] if blamed == channel]:
+        if rows := [row for row, blamed in marks if blamed == channel]:
             heights, ring = (
                 charts.numbers(values[rows]),
                 {"symbol": "circle-open", "line": {"width": 2}},
             )
             style = {"marker": ring, "hoverinfo": "skip", "showlegend": channel == marks[0][1]}
-            traces.append(charts.dots(timeline.at(rows), heights, "Unusual", VERMILION, 9, **style))
+            traces.append(
+                charts.dots(
+                    timeline.at(rows), heights, "The strongest events", VERMILION, 9, **style
+                )
+            )
         panels.append((name, traces))
 
-    caption = "Drag to zoom, and double-click to go back."
+    caption = "Drag to zoom; on a touch screen, tap the magnifier first."
     if len(channels) < len(signal.columns):
         which = "those with the strongest events" if marks else "the first"
         caption += f" Of {len(signal.columns):,} columns, these are {which}."
-    if len(marks) > _MOST_MARKS:
-        caption += f" The {_MOST_MARKS} strongest events are ringed."
     if timeline.bin > 1:
         caption += (
             f" Each {count(timeline.bin, 'row')} are drawn by their lowest and highest value."

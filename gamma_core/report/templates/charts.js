@@ -25,7 +25,7 @@ function template() {
       showlegend: false,
       dragmode: TOUCH ? false : "zoom", // a finger must still scroll the page
       hoverlabel: { bgcolor: card, font: { color: ink }, namelength: 24 },
-      modebar: { bgcolor: card, color: soft, activecolor: ink },
+      modebar: { bgcolor: "transparent", color: soft, activecolor: ink },
       annotationdefaults: { showarrow: false },
       xaxis: { ...axis, showgrid: false, showline: true, ticks: "outside", tickcolor: rule },
       yaxis: { ...axis, ticklabelstandoff: 4 },
@@ -37,9 +37,7 @@ function draw(plot, view, buttons = ["zoom2d", "pan2d", "resetScale2d"]) {
   const recolor = (key, value) => (key.endsWith("color") ? themed(value) : value);
   const layout = JSON.parse(JSON.stringify(view.layout), recolor);
   const data = view.data.map(({ x, y, ...style }) => ({ ...JSON.parse(JSON.stringify(style), recolor), x: x ?? view.x, y }));
-  const config = { responsive: true, displaylogo: false, showTips: false, typesetMath: false, modeBarButtons: [buttons] };
-  if (!buttons.length) config.displayModeBar = false;
-  else if (TOUCH) config.displayModeBar = true;
+  const config = { responsive: true, displaylogo: false, showTips: false, typesetMath: false, displayModeBar: buttons.length > 0, modeBarButtons: [buttons] };
   return Plotly.react(plot, data, { ...layout, template: template() }, config);
 }
 
