@@ -23,7 +23,7 @@ def paper(replicates: int) -> dict[str, Any]:
     """The paper's sweeps. Drawing does not depend on how long the temporal models trained."""
     config = yaml.safe_load(PAPER.read_text("utf-8"))
     config["sweeps"]["temporal"]["replicates"] = replicates
-    config["sweeps"]["temporal"]["params"]["epochs"] = 2
+    config["sweeps"]["temporal"]["context_params"]["winner"]["epochs"] = 2
     return config
 
 
@@ -31,7 +31,21 @@ def recording(folder: Path, rows: int) -> dict[str, Any]:
     np.save(folder / "signal.npy", mackey_glass(rows, noise=0.05))
     grid = {"context": ["winner", "signal"], "order": [0, 1, 3], "beta": [0.3, 0.7]}
     sweep = {"datasets": ["signal"], "models": ["ng"], "grid": grid, "params": {"epochs": 1}}
-    return {"datasets": {"signal": {"path": "signal.npy"}}, "sweeps": {"temporal": sweep}}
+    sweeps = {"temporal": sweep | {"tasks": {}}}
+    return {"datasets": {"signal": {"path": "signal.npy"}}, "sweeps": sweeps}
+
+
+def survey(count: int) -> dict[str, Any]:
+    """Many short datasets at three noise levels, with the settings of the paper's Fig. 1."""
+    datasets = {f"d{n}": {"generator": "rossler", "length": 150, "seed": n} for n in range(count)}
+    sweep = {
+        "datasets": list(datasets),
+        "models": ["som", "ng"],
+        "grid": {"order": [0, 1, 6], "beta": [0.1, 0.6]},
+        "data_grid": {"noise": [0, 0.05, 0.2]},
+        "params": {"n_units": 9, "epochs": 2},
+    }
+    return {"datasets": datasets, "sweeps": {"survey": sweep}}
 
 
 def measure(work: str, config: dict[str, Any], folder: Path) -> Row:
@@ -58,6 +72,8 @@ def run() -> Iterator[Row]:
         with tempfile.TemporaryDirectory() as name:
             work = f"Figures and report of a file of {rows:,} rows"
             yield measure(work, recording(Path(name), rows), Path(name))
+    with tempfile.TemporaryDirectory() as name:
+        yield measure("Figures and report of 50 datasets at 3 noise levels", survey(50), Path(name))
 
 
 if __name__ == "__main__":

@@ -71,7 +71,6 @@ def answered(tmp_path_factory):
     sweeps = {
         "pump": sweep | {"datasets": ["pump"], "tasks": {"horizon": "12h"}},
         "others": sweep | {"datasets": ["chaos", "walk"], "tasks": {"horizon": 2}},
-        "too_far": sweep | {"datasets": ["chaos"], "tasks": {"horizon": 1000}},
         "nets_alone": sweep | {"datasets": ["walk"]},
         "points": {"datasets": ["points"], "models": ["gcs"], "params": {"stop": "topology"}},
     }

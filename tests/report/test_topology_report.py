@@ -64,6 +64,10 @@ def test_a_majority_of_replicates_decides_nothing(folder, meshes, holds):
 
 
 def test_other_nets_get_maps_and_no_claims(folder):
-    names = [f"{kind}-clouds-{net}" for net in ("som", "gcs") for kind in ("topology", "planes")]
+    names = [
+        f"{kind}-clouds-{net}"
+        for net in ("som", "gcs")
+        for kind in ("labels", "topology", "planes")
+    ]
     assert list(pictures(folder, "topology")) == names
     assert not read_report(folder, "topology").claims

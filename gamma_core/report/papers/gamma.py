@@ -43,7 +43,7 @@ def sections(study: Study, gallery: Gallery | None) -> list[Section]:
 
 def fig_1_settings(study: Study) -> list[Setting]:
     """SOM, NG, MSOM and γ-SOM as in the paper's Fig. 1, or none unless all four finished."""
-    found = [setting for wanted in _FIG_1 if (setting := study.best(**wanted))]
+    found = [setting for wanted in _FIG_1 if (setting := study.best(context="winner", **wanted))]
     return found if len(found) == len(_FIG_1) else []
 
 

@@ -1,5 +1,9 @@
 """How much memory a signal has, in words for someone who has never heard of β."""
 
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
 import numpy as np
 
 from gamma_core.plot.style import BLUE, GREY, VERMILION
@@ -11,6 +15,7 @@ from gamma_core.report.papers.claims import MARGIN
 from gamma_core.report.simple_forecasts import repetition_errors
 from gamma_core.report.study import Setting, Study
 from gamma_core.report.words import capitalised, count, listed, number
+from gamma_core.sweep.choose import Choice
 
 TITLE = "How much memory does it have?"
 _LEAST_GAIN = 0.005
@@ -43,60 +48,56 @@ def section(study: Study, gallery: Gallery | None) -> Section:
             text=["If the sequences are short, lower max_lag and max_lead."],
         )
 
-    def span(rows: int) -> str:
-        return study.dataset.signal.span(rows) if gallery else count(rows, "row")
-
-    found = Section(title=TITLE, verdict="Not known")
-    if choice.memory_helps is None:
-        tried = "with" if chosen.params["order"] == 0 else "without"
-        found.answer = (
-            f"{chosen.name} is chosen by {error}. The sweep has no model {tried} memory to compare"
-            " it with."
-        )
-    elif not choice.memory_helps:
-        found.verdict = "None that helps"
-        found.answer = f"Memory does not help: no net with memory has a clearly better {error}."
-    else:
-        rows = depth(chosen.params) if chosen.is_ours else None
-        memory = f"a memory of about {span(rows)}" if rows else chosen.name
-        found.verdict = f"About {span(rows)}" if rows else "Memory helps"
-        if gain(study) >= _LEAST_GAIN:
-            verb = "cuts" if choice.test < choice.static_test else "raises"
-            found.answer = f"Memory helps: {memory} {verb} a net's {error} by {gain(study):.0%}."
-        else:
-            found.verdict = "Not confirmed"
-            found.answer = (
-                f"{capitalised(memory) if rows else memory} helps on validation, but the test part"
-                " does not confirm it."
-            )
-
+    span = study.dataset.signal.span if gallery else partial(count, noun="row")
+    verdict, answer = _answer(chosen, choice, span)
+    found = Section(title=TITLE, verdict=verdict, answer=answer)
     if choice.memory_helps and len(depths := _depths_nearly_best(study)) > 1:
-        found.text.append(
-            f"Memories from {span(depths[0])} to {span(depths[-1])} do about as well."
-        )
+        shortest, longest = span(depths[0]), span(depths[-1])
+        found.text.append(f"Memories from {shortest} to {longest} do about as well.")
     if chosen.is_ours:
-        block, trend = int(chosen.params["downsample"]), int(chosen.params["detrend"])
-        filters = [f"subtracts the mean of the last {span(trend)}"] * (trend > 0)
-        filters += [f"averages blocks of {span(block)}"] * (block > 1)
-        found.text.append(
-            f"The chosen net, {chosen.name}, is {_MODELS[chosen.params['model']]} of"
-            f" {count(round(chosen.runs('units').mean()), 'unit')} that"
-            f" {_MEMORIES.get(chosen.params['family'], 'has a memory')}."
-            + f" It first {listed(filters)}."
-            * bool(filters)
-        )
+        found.text.append(_describe(chosen, span))
     if np.isfinite(choice.test):
+        against = f", against {number(choice.static_test)} without memory"
         found.text.append(
             f"On the test part, which played no role in the choice, its {error} is"
-            f" {number(choice.test)}"
-            + f", against {number(choice.static_test)} without memory" * bool(choice.memory_helps)
-            + "."
+            f" {number(choice.test)}{against if choice.memory_helps else ''}."
         )
     if gallery and study.criterion == "forecast_error":
         _add_simple_forecasts(found, chosen)
     if choice.memory_helps is not None:
         found.charts = _error_by_depth(study, chosen)
     return found
+
+
+def _answer(net: Setting, choice: Choice, span: Callable[[int], str]) -> tuple[str, str]:
+    """In a few words, and in full."""
+    error = measure_name(net.study.cube, net.study.criterion)
+    if choice.memory_helps is None:
+        tried = "with" if net.params["order"] == 0 else "without"
+        lacking = f"The sweep has no model {tried} memory to compare it with."
+        return "Not known", f"{net.name} is chosen by {error}. {lacking}"
+    if not choice.memory_helps:
+        reason = f"no net with memory has a clearly better {error}"
+        return "None that helps", f"Memory does not help: {reason}."
+    length = span(depth(net.params)) if net.is_ours else None
+    memory = f"a memory of about {length}" if length else f"the memory of {net.name}"
+    if not (share := gain(net.study)) >= _LEAST_GAIN:
+        doubt = "helps on validation, but the test part does not confirm it"
+        return "Not confirmed", f"{capitalised(memory)} {doubt}."
+    verb = "cuts" if choice.test < choice.static_test else "raises"
+    answer = f"Memory helps: {memory} {verb} a net's {error} by {share:.0%}."
+    return f"About {length}" if length else "Memory helps", answer
+
+
+def _describe(net: Setting, span: Callable[[int], str]) -> str:
+    block, trend = int(net.params["downsample"]), int(net.params["detrend"])
+    filters = [f"subtracts the mean of the last {span(trend)}"] * (trend > 0)
+    filters += [f"averages blocks of {span(block)}"] * (block > 1)
+    sentence = (
+        f"The chosen net, {net.name}, is {_MODELS[net.params['model']]} of"
+        f" {count(round(net.runs('units').mean()), 'unit')} that {_MEMORIES[net.params['family']]}."
+    )
+    return f"{sentence} It first {listed(filters)}." if filters else sentence
 
 
 def _add_simple_forecasts(found: Section, net: Setting) -> None:
@@ -117,7 +118,7 @@ def _add_simple_forecasts(found: Section, net: Setting) -> None:
         (found.text if is_better else found.cautions).append(sentence)
 
 
-def depth(params: dict) -> int:
+def depth(params: dict[str, Any]) -> int:
     """The gamma filter's mean delay K / (1 − β), in rows."""
     fading = 1 if params["family"] == "delay" else 1 - params["beta"]
     return round(params["order"] / fading * params["downsample"])
