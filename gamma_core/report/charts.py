@@ -12,22 +12,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gamma_core.plot.style import COLORS, GREY, SKY, one_line
+from gamma_core.plot.style import GREY, one_line
 from gamma_core.report.document import View
 
 Trace = dict[str, Any]
 
 _ROW_HEIGHT = 78  # pixels
-_GROUP_COLORS = (*COLORS[:5], "#8d6e3f", "#7a5cc7", "#9bb816", GREY, "#e8437a", "#11a5b5", SKY)
 
 
 def text(words: object, limit: int = 80) -> str:
     """A user's text made safe for Plotly, which reads a few HTML tags and `%{…}` as markup."""
     return html.escape(one_line(words, limit), quote=False).replace("%{", "&#37;{")
-
-
-def group_color(number: int) -> str:
-    return _GROUP_COLORS[number % len(_GROUP_COLORS)]
 
 
 def numbers(values: ArrayLike, digits: int = 5) -> list[Any]:

@@ -4,6 +4,7 @@ import numpy as np
 
 from gamma_core.datasets.signal import Signal
 from gamma_core.inputs import channel_scale
+from gamma_core.plot.regimes import regime_color
 from gamma_core.report import agreement, charts
 from gamma_core.report.document import Chart, Section, View
 from gamma_core.report.study import Setting, Study
@@ -83,7 +84,7 @@ def _scatter(points: Signal, groups: np.ndarray, label: str) -> View:
             charts.numbers(values[inside, 0], 4),
             charts.numbers(values[inside, 1], 4),
             name,
-            charts.group_color(number),
+            regime_color(number),
             5,
             text=[f"row {row + 1:,}" for row in points.rows[rows[inside]]],
             hoverinfo="text+name",

@@ -100,13 +100,12 @@ def section(name: str, dataset: Dataset, found: Scan, gallery: Gallery) -> Secti
 
     worst = events[0]
     result.verdict = f"{count(len(events), 'event')}, {found.strong or 'none'} strong"
+    where = f", in {_columns(signal, worst)}," if len(signal.columns) > 1 else ""
     result.answer = (
         f"{count(len(events), 'unusual event')}, with {found.strong or 'none'} over twice the"
-        " threshold. The strongest"
-        + f", in {_columns(signal, worst)},"
-        * (len(signal.columns) > 1)
-        + f" starts at {place(signal, worst.start)}, lasts {signal.span(worst.stop - worst.start)}"
-        f" and scores {worst.score / found.threshold:,.1f} times the threshold."
+        f" threshold. The strongest{where} lasts {signal.span(worst.stop - worst.start)} and peaks"
+        f" at {place(signal, worst.peak)}, at {number(worst.score / found.threshold, 2)} times the"
+        " threshold."
     )
     result.table = _table(dataset, events[:_MOST_LISTED])
     result.table.caption = "Every event, the strongest first."
@@ -130,10 +129,11 @@ def _table(dataset: Dataset, events: list[Event]) -> TextTable:
     columns = {
         "Rank": [str(rank) for rank in range(1, len(events) + 1)],
         "Column": [_columns(signal, event) for event in events],
-        "From": [place(signal, event.start) for event in events],
+        "Peak": [place(signal, event.peak) for event in events],
+        "Value": [f"{signal.values[e.peak, e.channels[0]]:,.6g}" for e in events],
+        "From row": [f"{signal.rows[event.start] + 1:,}" for event in events],
         "Length": [signal.span(event.stop - event.start) for event in events],
         "Kind": [event.kind for event in events],
-        "Value at peak": [f"{signal.values[e.peak, e.channels[0]]:,.6g}" for e in events],
         "Score": [number(event.score) for event in events],
         "Part": [PARTS[parts[event.peak]] for event in events],
     }
@@ -171,7 +171,7 @@ def _close_up(signal: Signal, event: Event, rank: int) -> View:
             (name, [charts.line(None, heights, name, BLUE, "solid", 1.5, showlegend=False)])
         )
     shapes = [charts.shade(timeline.at(start), timeline.at(stop - 1), VERMILION)]
-    label = f"{rank}. {column_name(signal, event.channels[0])}, {place(signal, event.start)}"
+    label = f"{rank}. {column_name(signal, event.channels[0])}, {place(signal, event.peak)}"
     return charts.stacked(drawn, timeline.x, label=label, xaxis=timeline.axis, shapes=shapes)
 
 
@@ -212,7 +212,7 @@ def printed_close_ups(signal: Signal, events: list[Event]) -> Figure:
         (near, span), channel = _surroundings(signal, event), event.channels[0]
         time, label = rising_axis(near)
         trace(near.values[:, channel], ax, time, near.lengths, [span])
-        title = f"{rank}. {column_name(signal, channel)}, from {place(signal, event.start)}"
+        title = f"{rank}. {column_name(signal, channel)}, at {place(signal, event.peak)}"
         ax.set_title(plain(title, 90), loc="center")
     axes[-1].set_xlabel(label)
     return figure

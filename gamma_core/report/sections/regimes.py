@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from gamma_core.datasets.signal import Signal
+from gamma_core.plot.regimes import regime_color
 from gamma_core.plot.style import INK
 from gamma_core.report import agreement, charts
 from gamma_core.report.document import Chart, Section, View
@@ -83,7 +84,7 @@ def _view(signal: Signal, labels: np.ndarray, profiles: pd.DataFrame) -> View:
     for regime in np.unique(labels):
         own = np.flatnonzero(shown[edges[:-1]] == regime)
         x = [corner for at in own for corner in (*[places[at]] * 2, *[places[at + 1]] * 2, None)]
-        y, color = [0, 1, 1, 0, None] * len(own), charts.group_color(regime)
+        y, color = [0, 1, 1, 0, None] * len(own), regime_color(regime)
         style = {"fill": "toself", "fillcolor": color, "opacity": 0.35, "hoverinfo": "skip"}
         stays.append(charts.line(x, y, f"Regime {regime}", color, "solid", 0, **style))
 

@@ -1,7 +1,7 @@
 // Hands the views of report/charts.py to Plotly, in the page's own colours.
 
 const DARK = matchMedia("(prefers-color-scheme: dark)");
-const IN_THE_DARK = { "#1a1a1a": "#e8eaed", "#0072b2": "#4aa8e8", "#d55e00": "#ff8a3d" };
+const IN_THE_DARK = { "#1a1a1a": "#e8eaed", "#0072b2": "#3d94e6", "#d55e00": "#ff8a3d" };
 const TOUCH = matchMedia("(pointer: coarse)").matches;
 
 const themed = (color) => (DARK.matches && IN_THE_DARK[color]) || color;
