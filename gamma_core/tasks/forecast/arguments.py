@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from gamma_core.errors import InputError
 from gamma_core.inputs import Integers
 
-MAX_CHANNELS = 1_000
+MAX_CHANNELS = 500
 MAX_OUTPUTS = 50_000  # targets × horizon
 
 

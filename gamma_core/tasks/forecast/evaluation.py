@@ -8,23 +8,23 @@ from numpy.typing import ArrayLike
 
 from gamma_core.errors import InputError
 from gamma_core.inputs import (
-    Floats,
     Integers,
     Lengths,
     Series,
     as_series,
     channel_names,
+    channel_scale,
     mean_and_spread,
 )
 from gamma_core.tasks.forecast.arguments import check_size, row_numbers, target_positions
 from gamma_core.tasks.forecast.forecaster import Forecaster
 from gamma_core.tasks.forecast.history import History, at_most, standardised
-from gamma_core.tasks.forecast.ridge import FOLDS, FoldedRidge, make_folds
+from gamma_core.tasks.forecast.ridge import FOLDS, FoldedRidge, LinearFilter, make_folds
 from gamma_core.tasks.forecast.scoring import mean_error
 from gamma_core.tasks.forecast.seasons import find_seasons
 from gamma_core.tasks.forecast.views import last_season_lags, levels
 
-SIMPLE_PREDICTORS = ("last value", "last season", "ridge")
+_DIMENSIONS = ("predictor", "lead", "channel")
 _MOST_RIDGE_INPUTS = 1024
 
 
@@ -71,6 +71,8 @@ def compare_forecasts(
     """
     names = channel_names(X)
     if forecaster is None:
+        if not simple:
+            raise InputError("simple=False needs a forecaster")
         series, horizon = as_series(X, lengths), 10 if horizon is None else horizon
         columns = target_positions(targets, names, series.values.shape[1])
     else:
@@ -82,51 +84,35 @@ def compare_forecasts(
         season = forecaster.season_ if season is None else season
     Forecaster(horizon, season=season)._checked()
     check_size(series.values.shape[1], len(columns), horizon)
-    count = len(series.values)
-    first = isinstance(scored, int | np.integer)
-    scored_rows = row_numbers(slice(scored, None) if first else scored, count, "scored")
-    unscored = np.setdiff1d(np.arange(count), scored_rows, assume_unique=True)
-    train_rows = unscored if train is None else row_numbers(train, count, "train")
-    rng, raw = np.random.default_rng(0), History(series.values.T.copy(), series.starts)
-    rows = at_most(np.intersect1d(raw.origins(horizon), _runs(scored_rows, horizon)), max_rows, rng)
+    scored_rows, train_rows = _split(scored, train, len(series.values))
+    raw = History(series.values.T.copy(), series.starts)
+    whole = scored_rows[:-horizon][scored_rows[horizon:] - scored_rows[:-horizon] == horizon]
+    rows = at_most(np.intersect1d(raw.origins(horizon), whole), max_rows, np.random.default_rng(0))
     if not len(rows):
         raise InputError(f"no sequence has more than horizon={horizon} scored rows in a row")
 
     learned = _part(series, train_rows if len(train_rows) else scored_rows)
-    mean, spread = mean_and_spread(learned.values)
-    scale = np.where(spread > 0, spread, 1.0)
-    training = standardised(learned, mean, scale)
+    mean, scale = mean_and_spread(learned.values)[0], channel_scale(learned.values)
+    training, history = standardised(learned, mean, scale), standardised(series, mean, scale)
     season = season or (*find_seasons(training.select(columns)), 1)[0]
-    wanted, forecasts, extra = raw.select(columns), {}, {}
-    truth = wanted.after(rows, horizon)
+    wanted, mean, scale = history.select(columns), mean[columns], scale[columns]
+    truth, forecasts, variables = wanted.after(rows, horizon), {}, {}
     if forecaster is not None:
         ours = forecaster.forecast(series, horizon, rows=rows)
-        forecasts["forecaster"] = ours.mean.transpose(2, 0, 1)
-        inside = abs(ours.mean - truth.transpose(1, 2, 0)) <= 2 * ours.spread
-        extra["within_two_spreads"] = (("lead", "channel"), inside.mean(axis=0))
+        forecasts["forecaster"] = ((ours.mean - mean) / scale).transpose(2, 0, 1)
+        misses = ours.mean - raw.select(columns).after(rows, horizon).transpose(1, 2, 0)
+        inside = (abs(misses) <= 2 * ours.spread).mean(axis=0)
+        variables["within_two_spreads"] = (("lead", "channel"), inside)
     if simple:
-        ridge = np.full_like(truth, np.nan)
+        forecasts["last value"] = wanted.before(rows, last_season_lags(1, horizon))
+        forecasts["last season"] = wanted.before(rows, last_season_lags(season, horizon))
+        forecasts["ridge"] = np.full_like(truth, np.nan)
         if len(train_rows) and len(training.origins(horizon)) >= 2 * FOLDS:
-            ridge = _ridge(
-                training, standardised(series, mean, scale), rows, columns, horizon, season
-            )
-        simple_forecasts = (
-            wanted.before(rows, last_season_lags(1, horizon)),
-            wanted.before(rows, last_season_lags(season, horizon)),
-            ridge * scale[columns, None, None] + mean[columns, None, None],
-        )
-        forecasts |= dict(zip(SIMPLE_PREDICTORS, simple_forecasts, strict=True))
-    unit = scale[columns, None, None]
-    errors = [np.sqrt((((f - truth) / unit) ** 2).mean(axis=1)).T for f in forecasts.values()]
+            ridge = _fit_ridge(training, columns, horizon, season)
+            forecasts["ridge"] = ridge.apply(history.before(rows, ridge.view.lags), columns)
+    errors = [np.sqrt(((each - truth) ** 2).mean(axis=1)).T * scale for each in forecasts.values()]
     return xr.Dataset(
-        {
-            "error": (
-                ("predictor", "lead", "channel"),
-                np.reshape(errors, (-1, horizon, len(columns))) * scale[columns],
-            ),
-            "scale": ("channel", scale[columns]),
-            **extra,
-        },
+        {"error": (_DIMENSIONS, np.array(errors)), "scale": ("channel", scale), **variables},
         {
             "predictor": list(forecasts),
             "lead": np.arange(1, horizon + 1),
@@ -136,9 +122,15 @@ def compare_forecasts(
     )
 
 
-def _runs(rows: Integers, horizon: int) -> Integers:
-    """Those of the sorted `rows` whose next `horizon` rows are among them too."""
-    return rows[:-horizon][rows[horizon:] - rows[:-horizon] == horizon]
+def _split(
+    scored: int | ArrayLike, train: ArrayLike | None, count: int
+) -> tuple[Integers, Integers]:
+    """The scored rows and the training rows, in order."""
+    picked = slice(scored, None) if isinstance(scored, int | np.integer) else scored
+    is_scored = np.zeros(count, bool)
+    is_scored[row_numbers(picked, count, "scored")] = True
+    train_rows = row_numbers(~is_scored if train is None else train, count, "train")
+    return np.flatnonzero(is_scored), np.sort(train_rows)
 
 
 def _part(series: Series, rows: Integers) -> Series:
@@ -147,14 +139,7 @@ def _part(series: Series, rows: Integers) -> Series:
     return Series(series.values[rows], np.append(starts, len(rows)))
 
 
-def _ridge(
-    training: History,
-    history: History,
-    rows: Integers,
-    targets: Integers,
-    horizon: int,
-    season: int,
-) -> Floats:
+def _fit_ridge(training: History, targets: Integers, horizon: int, season: int) -> LinearFilter:
     """A ridge on the lags of all channels, with their number and its penalty cross-validated."""
     origins, channels = training.origins(horizon), len(training.values)
     most = max(1, min(_MOST_RIDGE_INPUTS // channels, training.typical_length() // 4))
@@ -164,9 +149,9 @@ def _ridge(
     folds = make_folds(origins, 1, horizon * len(targets), np.random.default_rng(0))
     views = [levels(np.eye(count), horizon)._replace(joint=True) for count in counts]
     trials = [
-        (mean_error(ridge.held_out_errors(setting)), ridge, number)
+        (mean_error(errors), ridge, number)
         for ridge in (FoldedRidge(view, training, targets, folds) for view in views)
-        for number, setting in enumerate(ridge.settings())
+        for number, errors in enumerate(ridge.held_out_errors(ridge.settings, np.arange(horizon)))
     ]
     _, ridge, number = min(trials, key=lambda trial: trial[0])
-    return ridge.blend({number: np.ones(len(targets))}).apply(history, rows, targets, np.zeros(()))
+    return ridge.blend(np.outer(np.arange(len(ridge.settings)) == number, np.ones(len(targets))))

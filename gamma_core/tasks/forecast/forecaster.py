@@ -1,6 +1,5 @@
-"""The estimator, which joins the linear forecast and the local models."""
+"""The estimator: checks, scaling, and the ways to ask for a forecast."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, Self
 
@@ -11,20 +10,16 @@ from pydantic import Field
 from gamma_core.errors import InputError
 from gamma_core.estimator import Estimator, as_fitted
 from gamma_core.inputs import Floats, Integers, Lengths, Series, mean_and_spread
-from gamma_core.models.parameters import Units
+from gamma_core.models.parameters import NetParameters, Units
 from gamma_core.models.stream import Forecast
 from gamma_core.tasks.forecast.arguments import check_size, row_numbers, target_positions
-from gamma_core.tasks.forecast.committee import DESIGNS, Committee, Search
-from gamma_core.tasks.forecast.history import History, at_most, standardised
-from gamma_core.tasks.forecast.linear import RECENT_LAGS, LinearForecast, fit_linear
-from gamma_core.tasks.forecast.local import LocalDesign
+from gamma_core.tasks.forecast.history import at_most, standardised
+from gamma_core.tasks.forecast.model import fit_model
 from gamma_core.tasks.forecast.outliers import tamed
-from gamma_core.tasks.forecast.ridge import FOLDS, make_folds
 from gamma_core.tasks.forecast.scoring import mean_error
+from gamma_core.tasks.forecast.search import Fixed
 from gamma_core.tasks.forecast.seasons import find_seasons
-from gamma_core.tasks.forecast.views import views_for
 
-_WARM_UP = 64  # rows, unless sequences are short or a season is long
 _BATCH_VALUES = 4096  # rows × channels that are forecast at once
 
 
@@ -50,6 +45,7 @@ class Forecaster(Estimator):
     season_, seasons_ : the clearest season in rows, or 1, and all the seasons that were found.
     order_, beta_, n_units_ : those of the best local model; None if none helped.
     local_share_ : (lead, target), the local models' part in the forecast, from 0 to 1.
+    warm_up_ : the first rows of a sequence, which get a simpler forecast and a wider spread.
     wild_rows_ : the training rows that were left out as wild.
 
     Examples
@@ -61,13 +57,13 @@ class Forecaster(Estimator):
     ((500, 5, 1), True)
     """
 
-    horizon: Annotated[int, Field(ge=1, le=10_000)] = 10
+    horizon: Annotated[int, Field(ge=1, le=3000)] = 10
     targets: Any = None  # checked with the data
     random_state: Any = None
     order: Annotated[int, Field(ge=0, le=200)] | None = None
     beta: Annotated[float, Field(ge=0, lt=1)] | None = None
     n_units: Units | None = None
-    season: Annotated[int, Field(ge=1, le=100_000)] | None = None
+    season: Annotated[int, Field(ge=1, le=20_000)] | None = None
 
     _takes_far_values = True
 
@@ -121,7 +117,9 @@ class Forecaster(Estimator):
                 " fit with a longer horizon, or use free_run, to see further"
             )
         series = self._read(X, lengths)
-        return self._forecast(series, row_numbers(rows, len(series.values)), steps or self.horizon)
+        return self._forecast(
+            series, row_numbers(rows, len(series.values)), int(steps or self.horizon)
+        )
 
     def predict(self, X: Any, lengths: Lengths = None) -> Floats:
         """The forecast of the row after each row: (time, target)."""
@@ -136,7 +134,7 @@ class Forecaster(Estimator):
         if not len(rows):
             raise InputError(f"X needs more than horizon={self.horizon} rows to be scored")
         truth = history.select(self.targets_).after(rows, self.horizon)
-        return -mean_error(self._predict(history, rows)[0] - truth)
+        return -mean_error(self.model_.predict(history, rows)[0] - truth)
 
     @as_fitted
     def stream(self) -> "ForecastStream":
@@ -145,122 +143,57 @@ class Forecaster(Estimator):
 
     @as_fitted
     def free_run(self, X: Any, steps: int) -> Floats:
-        """Continue `X` for any number of `steps` by feeding forecasts back in: (step, channel).
-
-        Only the best local model is run if those have the greater share, since a mean of several
-        would shrink towards the centre of an attractor.
-        """
+        """Continue `X` for any number of `steps` by feeding forecasts back in: (step, channel)."""
         if not isinstance(steps, int | np.integer) or steps < 1:
             raise InputError(f"steps must be a positive whole number, not {steps!r}")
         if len(self.targets_) < self.n_features_in_:
             raise InputError("a free run feeds every column back in: fit with targets=None")
         past = standardised(self._read(X), self.mean_, self.scale_)
-        last = past.starts[-1:] - 1
-        if self.committee_ and self.local_share_[0].mean() > 0.5:
-            path, trust = self.committee_.members[0].run(past, last, steps)
-            if trust[0] > 0:
-                return path[:, 0].T * self.scale_ + self.mean_
-        known = past.values[:, past.starts[-2] :][:, -self._reach() :]
-        seen = known.shape[1]
-        path = np.pad(known, ((0, 0), (0, steps + self.horizon)))
-        growing = History(path, np.array([0, path.shape[1]]))
-        for at in range(seen, seen + steps, self.horizon):
-            ahead = self._predict(growing, np.array([at - 1]))[0]
-            path[self.targets_, at : at + self.horizon] = ahead[:, 0]
-        return path[:, seen : seen + steps].T * self.scale_ + self.mean_
+        return self.model_.free_run(past, int(steps)).T * self.scale_ + self.mean_
 
     def _fit(self, series: Series, net: Any = None) -> None:
         horizon, rng = int(self.horizon), np.random.default_rng(self.random_state)
         self.targets_ = target_positions(self.targets, self._channel_names(), self.n_features_in_)
         check_size(self.n_features_in_, len(self.targets_), horizon)
-        values, wild = tamed(series.values)
-        self.wild_rows_ = np.flatnonzero(wild)
+        values, self.wild_rows_ = tamed(series.values)
         self.mean_, spread = mean_and_spread(values)
         self.scale_ = np.where(spread > 0, spread, 1.0)
         history = standardised(Series(values, series.starts), self.mean_, self.scale_)
         history.values[spread == 0] = 0
-        rows = history.origins(horizon)
-        if len(rows) < FOLDS:
-            raise InputError(
-                f"horizon={horizon} needs at least {FOLDS} rows that are followed by {horizon} more"
-                f" in their sequence, and X has {len(rows)}: give more rows or a shorter horizon"
-            )
         if self.season is None:
             self.seasons_ = find_seasons(history.select(self.targets_))
         else:
             self.seasons_ = (int(self.season),) if self.season > 1 else ()
         self.season_ = self.seasons_[0] if self.seasons_ else 1
-        length, positions = history.typical_length(), history.positions(rows)
-        warm_up = max([min(_WARM_UP, length // 8), *self.seasons_])
-        self.warm_up_ = int(min(warm_up, np.sort(positions)[-max(FOLDS, len(rows) // 2)]))
-        rows = _away_from(self.wild_rows_, rows[positions >= self.warm_up_], horizon)
-
-        folds = make_folds(rows, len(self.targets_), horizon, rng)
-        views = views_for(horizon, self.n_features_in_, len(rows), length // 2 + 1, self.seasons_)
-        self.linear_, errors = fit_linear(history, self.targets_, views, folds)
-        self.opening_ = self._fit_opening(history, rows, rng)
-        search = Search(history, rows, self.targets_, folds, errors, rng, _winners(net, series))
-        designs, vary_depth = self._designs(net)
-        self.committee_: Committee | None = search.committee(designs, vary_depth)
-        self._describe_committee()
-
-    def _fit_opening(
-        self, history: History, rows: Integers, rng: np.random.Generator
-    ) -> LinearForecast:
-        """The forecast for a sequence's first rows, learned on the signal cut into short pieces."""
-        piece = int(np.clip(self.warm_up_, 1, _WARM_UP))
-        starts = np.union1d(history.starts, np.arange(0, history.starts[-1], piece))
-        folds = make_folds(at_most(rows, 1500, rng), len(self.targets_), self.horizon, rng)
-        views = views_for(self.horizon, 1, folds.n_rows, piece, ())[:2]
-        return fit_linear(History(history.values, starts), self.targets_, views, folds)[0]
-
-    def _designs(self, net: Any) -> tuple[Sequence[LocalDesign], bool]:
-        """The local models to try, and whether their depth is free."""
-        fixed: dict[str, Any] = {name: getattr(net, name, None) for name in ("order", "beta")}
-        if getattr(net, "context", None) == "delay":
-            fixed["beta"] = 0.0
-        given = {"order": self.order, "beta": self.beta, "n_units": self.n_units}
-        fixed = {k: v for k, v in (*fixed.items(), *given.items()) if v is not None}
-        designs = DESIGNS[:3] if {"order", "beta"} <= set(fixed) else DESIGNS
-        return [design._replace(**fixed) for design in designs], "beta" not in fixed
-
-    def _describe_committee(self) -> None:
+        fixed = Fixed(self._fixed_settings(net), _winners(net, series))
+        self.model_ = fit_model(
+            history, self.targets_, horizon, self.seasons_, self.wild_rows_, fixed, rng
+        )
+        self.warm_up_ = self.model_.warm_up
         self.order_ = self.beta_ = self.n_units_ = None
-        self.local_share_ = np.zeros((self.horizon, len(self.targets_)))
-        if self.committee_:
-            best = self.committee_.members[0]
+        self.local_share_ = np.zeros((horizon, len(self.targets_)))
+        if committee := self.model_.committee:
+            best = committee.members[0]
             self.order_, self.beta_ = best.design.order, best.design.beta
-            self.n_units_, self.local_share_ = len(best.units), self.committee_.share[:, 0].T
+            self.n_units_, self.local_share_ = len(best.units), committee.share[:, 0].T
 
-    def _reach(self) -> int:
-        """How many rows a forecast reads."""
-        members = self.committee_.members if self.committee_ else []
-        reaches = self.warm_up_ + 1, self.linear_.reach(), self.opening_.reach()
-        return max(*reaches, *(member.window() for member in members))
+    def _fixed_settings(self, net: Any) -> dict[str, Any]:
+        lent: dict[str, Any] = {}
+        if isinstance(net, NetParameters):
+            lent = {"order": int(net.order), "beta": 0.0 if net.context == "delay" else net.beta}
+        given = {name: self._checked()[name] for name in ("order", "beta", "n_units")}
+        return lent | {name: value for name, value in given.items() if value is not None}
 
     def _forecast(self, series: Series, rows: Integers, steps: int) -> Forecast:
-        history, shape = standardised(series, self.mean_, self.scale_), (len(rows), int(steps))
-        mean, spread = (np.empty((*shape, len(self.targets_))) for _ in range(2))
+        history, scale = standardised(series, self.mean_, self.scale_), self.scale_[self.targets_]
+        mean, spread = (np.empty((len(rows), steps, len(scale))) for _ in range(2))
         size = max(64, _BATCH_VALUES // self.n_features_in_)
         for first in range(0, len(rows), size):
             batch = slice(first, first + size)
-            for out, part in zip((mean, spread), self._predict(history, rows[batch]), strict=True):
-                out[batch] = part[..., : shape[1]].transpose(1, 2, 0) * self.scale_[self.targets_]
+            parts = self.model_.predict(history, rows[batch])
+            mean[batch], spread[batch] = (p[..., :steps].transpose(1, 2, 0) * scale for p in parts)
         mean += self.mean_[self.targets_]
         return Forecast(mean, spread)
-
-    def _predict(self, history: History, rows: Integers) -> tuple[Floats, Floats]:
-        mean, spread = self.linear_.predict(history, rows)
-        if self.committee_:
-            mean, spread = self.committee_.improve(history, rows, self.targets_, mean, spread)
-        if (early := history.positions(rows) < self.warm_up_).any():
-            mean[:, early], spread[:, early] = self.opening_.predict(history, rows[early])
-        # Whatever the input, stay within one range's width of what has been seen.
-        recent = history.before(rows, RECENT_LAGS)[self.targets_]
-        low, high = self.linear_.bounds[:, self.targets_]
-        low = np.minimum(low, recent.min(axis=2, keepdims=True))
-        high = np.maximum(high, recent.max(axis=2, keepdims=True))
-        return mean.clip(2 * low - high, 2 * high - low), spread
 
 
 class ForecastStream:
@@ -278,19 +211,10 @@ class ForecastStream:
         """The forecasts from the next rows. A refused chunk leaves the stream as it was."""
         model = self._model
         values = np.concatenate([self._past, model._read_chunk(chunk).values])
-        series, new = (
-            Series(values, np.array([0, len(values)])),
-            np.arange(len(self._past), len(values)),
-        )
-        forecast = model._forecast(series, new, model.horizon)
-        self._past = values[-model._reach() :].copy()
+        new = np.arange(len(self._past), len(values))
+        forecast = model._forecast(Series(values, np.array([0, len(values)])), new, model.horizon)
+        self._past = values[-model.model_.reach() :].copy()
         return forecast
-
-
-def _away_from(wild: Integers, rows: Integers, horizon: int) -> Integers:
-    """The rows with no wild one just before or within the horizon, if most rows are so."""
-    clean = np.searchsorted(wild, rows - _WARM_UP) == np.searchsorted(wild, rows + horizon + 1)
-    return rows[clean] if clean.sum() >= max(FOLDS, len(rows) / 2) else rows
 
 
 def _winners(net: Any, series: Series) -> Integers | None:

@@ -31,40 +31,46 @@ class LocalDesign(NamedTuple):
     whitening: float  # 0 weighs a state's axes by their strength, which suits noise; 1 equally
     penalty: float  # a multiple of each unit's residual variance
     rows_per_term: float  # sets the number of units, unless that is given
+    drifts: bool = False  # states and forecasts are measured from the mean of the window
     n_units: int | None = None
 
 
 @storable
 class LocalModel(NamedTuple):
     design: LocalDesign
-    to_state: Floats  # (window × channel, axis)
-    linear: Floats  # (window × channel, step × channel): the forecast that the units correct
+    to_state: Floats  # (channel × window, axis)
+    linear: Floats  # (channel × window, channel × step): the forecast that the units correct
     units: Floats  # (unit, axis)
     stretches: Floats  # (unit, axis): from a state's offset to the inputs of a unit's regression
-    coefficients: Floats  # (unit, step × channel, term)
+    coefficients: Floats  # (unit, channel × step, term)
     farthest: float  # of any training state from its nearest unit
-    bounds: Floats  # (2, channel)
+    bounds: Floats  # (2, channel, 1)
 
     def window(self) -> int:
         return len(self.to_state) // self.bounds.shape[1]
 
     def run(self, history: History, rows: Integers, steps: int) -> tuple[Floats, Floats]:
-        """The forecast of every channel, and trust in it, which falls to 0 far from all units."""
+        """The forecast of every channel, and the trust in each step, (row, step).
+
+        Trust falls from 1 to 0 as a state goes further from all units than any did in training.
+        """
         window, step, by_axis = self.window(), self.design.step, self.units.T.copy()
-        path = np.empty((len(rows), window + steps + step, len(history.values)))
-        path[:, :window] = _windows(history, rows, window)
+        path = np.empty((len(rows), len(history.values), window + steps + step))
+        path[..., :window] = _windows(history, rows, window)
+        gaps = []
         for at in range(0, steps, step):
-            flat = path[:, at : at + window].reshape(len(rows), -1)
+            level = _level(path[..., at : at + window], self.design)
+            flat = (path[..., at : at + window] - level).reshape(len(rows), -1)
             states, ahead = flat @ self.to_state, flat @ self.linear
             nearest, distances, weights = _blend(states, by_axis)
             add_regressions(
                 states, nearest, weights, self.units, self.stretches, self.coefficients, ahead
             )
-            ahead = ahead.reshape(len(rows), step, -1).clip(*self.bounds)
-            path[:, at + window : at + window + step] = ahead
-            if at == 0:
-                trust = (2 - distances[:, 0] / self.farthest).clip(0, 1)
-        return path[:, window : window + steps].transpose(2, 0, 1), trust
+            ahead = ahead.reshape(len(rows), -1, step).clip(*self.bounds) + level
+            path[..., at + window : at + window + step] = ahead
+            gaps.append(distances[:, 0])
+        trust = (2 - np.transpose(gaps) / self.farthest).clip(0, 1)
+        return path[..., window : window + steps].swapaxes(0, 1), trust
 
 
 def fit_local(
@@ -72,8 +78,10 @@ def fit_local(
 ) -> LocalModel:
     """Learn from `rows`. With a net's `winners` at every row, its units take the gas's place."""
     windows = _windows(history, rows, len(gamma_filter(design.order, design.beta)))
-    flat = windows.reshape(len(rows), -1)
-    wanted = history.after(rows, design.step).transpose(1, 2, 0).reshape(len(rows), -1)
+    level = _level(windows, design)
+    windows -= level
+    ahead = history.after(rows, design.step).swapaxes(0, 1) - level
+    flat, wanted = windows.reshape(len(rows), -1), ahead.reshape(len(rows), -1)
     whitened, strengths = find_axes(windows, design.order, design.beta)
     taps = flat @ whitened
     slopes = taps.T @ wanted / len(rows)  # least squares, since the taps are white
@@ -88,14 +96,19 @@ def fit_local(
         units = _centres(states, winners[rows])
     stretch = strengths ** (1 - design.whitening) / metric
     learned = _fit_units(states, wanted - taps @ slopes, units, stretch, design.penalty)
-    low, high = history.values.min(axis=1), history.values.max(axis=1)
+    low, high = ahead.min(axis=(0, 2))[:, None], ahead.max(axis=(0, 2))[:, None]
     bounds = np.array([low - _MARGIN * (high - low), high + _MARGIN * (high - low)])
     to_state = whitened[:, : len(metric)] * metric
     return LocalModel(design, to_state, whitened @ slopes, units, *learned, bounds)
 
 
 def _windows(history: History, rows: Integers, window: int) -> Floats:
-    return np.ascontiguousarray(history.before(rows, np.arange(window)[::-1]).transpose(1, 2, 0))
+    """(row, channel, time), oldest first."""
+    return np.ascontiguousarray(history.before(rows, np.arange(window)[::-1]).swapaxes(0, 1))
+
+
+def _level(windows: Floats, design: LocalDesign) -> Floats | float:
+    return windows.mean(axis=2, keepdims=True) if design.drifts else 0.0
 
 
 def _n_terms(axes: int) -> int:
@@ -103,11 +116,9 @@ def _n_terms(axes: int) -> int:
 
 
 def _gas(states: Floats, n_units: int, seed: int) -> Floats:
-    """A short training is enough: the units only need to spread over the states."""
-    rng, n_units = np.random.default_rng(seed), min(n_units, len(states))
-    sample = rng.permutation(states)[: 1000 + 4 * n_units]
-    gas = NeuralGas(n_units, epochs=1, horizon=1, init=sample[:n_units], standardize=False)
-    gas.set_params(first_width=2.0, random_state=seed)
+    """A sample is enough: the units only need to spread over the states."""
+    sample = np.random.default_rng(seed).permutation(states)[: 1000 + 4 * n_units]
+    gas = NeuralGas(min(n_units, len(sample)), standardize=False, random_state=seed, n_jobs=1)
     gas.fit(Series(sample, np.array([0, len(sample)])))
     return np.ascontiguousarray(gas.prototypes_[:, 0])
 

@@ -13,7 +13,7 @@ _RANK = 1e-14  # directions with a smaller share of the variance are rounding
 
 
 class Axes(NamedTuple):
-    """Matrices that act on a window of rows, oldest first, flattened from (time, channel)."""
+    """Matrices that act on a window of rows, oldest first, flattened from (channel, time)."""
 
     whitened: Floats  # to all the taps, uncorrelated and of unit variance, in order of strength
     strengths: Floats  # of the first few: how much of the recent signal each recalls, from 1 down
@@ -33,14 +33,15 @@ def gamma_filter(order: int, beta: float) -> Floats:
 
 
 def find_axes(windows: Floats, order: int, beta: float) -> Axes:
-    """The axes for training `windows`, (row, time, channel)."""
-    rows, _, channels = windows.shape
-    flat, to_taps = windows.reshape(rows, -1), np.kron(gamma_filter(order, beta), np.eye(channels))
-    taps = flat @ to_taps
+    """The axes for training `windows`, (row, channel, time)."""
+    rows, channels, _ = windows.shape
+    gamma = gamma_filter(order, beta)
+    taps = (windows.reshape(rows * channels, -1) @ gamma).reshape(rows, -1)
     variances, directions = np.linalg.eigh(taps.T @ taps / rows)
     real = variances > _RANK * variances[-1]
     whiten = directions[:, real] / np.sqrt(variances[real])
-    recent = flat[:, -channels * (int(order / (1 - beta)) + 1) :]
+    recent = windows[..., -int(order / (1 - beta)) - 1 :].reshape(rows, -1)
     turn, strengths, _ = np.linalg.svd(whiten.T @ (taps.T @ recent), full_matrices=False)
     strengths = strengths[: min(order + channels, _MOST_AXES)]
-    return Axes(to_taps @ whiten @ turn, (strengths / strengths[0]).clip(_RANK))
+    whitened = (gamma @ (whiten @ turn).reshape(channels, order + 1, -1)).reshape(-1, turn.shape[1])
+    return Axes(whitened, (strengths / strengths[0]).clip(_RANK))

@@ -1,6 +1,5 @@
 """Ridge regression on one view, cross-validated over consecutive blocks of time."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +11,8 @@ from gamma_core.tasks.forecast.views import View
 
 FOLDS = 5
 _PENALTIES = (1e-10, 1e-4, 1e-2, 0.3)  # as shares of the features' mean square
-_MOST_ROWS, _MOST_VALUES = 30_000, 200_000  # rows, and rows × targets, that are learned from
+_LEARNED_VALUES = 200_000  # rows × targets × hundreds of leads
+_CHECKED_VALUES = 600_000  # rows × targets × leads
 _BATCH_VALUES = 2048  # rows × channels that are gathered at once
 
 
@@ -25,8 +25,9 @@ class Folds(NamedTuple):
 
 
 def make_folds(rows: Integers, n_targets: int, horizon: int, rng: np.random.Generator) -> Folds:
-    learned = np.clip(_MOST_VALUES // n_targets, 3000, _MOST_ROWS)
-    checked = np.clip(min(len(rows) // 4, 2 * _MOST_VALUES // (n_targets * horizon)), 600, 4000)
+    learned = np.clip(_LEARNED_VALUES // (n_targets * (1 + horizon // 100)), 3000, 30_000)
+    affordable = _CHECKED_VALUES // (n_targets * max(horizon, 30))
+    checked = min(np.clip(len(rows) // 4, 2500, 6000), max(300, affordable))
     blocks = np.array_split(rows, FOLDS)
     return Folds(
         [at_most(block, learned // FOLDS, rng) for block in blocks],
@@ -37,21 +38,17 @@ def make_folds(rows: Integers, n_targets: int, horizon: int, rng: np.random.Gene
 
 @storable
 class LinearFilter(NamedTuple):
-    """A forecast as a weighted sum of past rows."""
+    """One view's part in a forecast."""
 
-    lags: Integers
-    season: int
-    weights: Floats  # (target, lag, lead), or (target, channel, lag, lead) across channels
-    constant: Floats  # (target, 1, lead)
+    view: View
+    share: Floats  # (target, 1, 1), of the view's baseline
+    weights: Floats  # (target, input, lead)
 
-    def apply(self, history: History, rows: Integers, targets: Integers, shift: Floats) -> Floats:
-        """The forecast from `rows`, were the past lower by `shift`, (channel, row, 1)."""
-        past = history.before(rows, self.lags, self.season)
-        past -= shift
-        if self.weights.ndim == 3:
-            return past[targets] @ self.weights + self.constant
-        across = np.tensordot(past, self.weights, ((0, 2), (1, 2)))
-        return across.transpose(1, 0, 2) + self.constant
+    def apply(self, past: Floats, targets: Integers) -> Floats:
+        """The forecast from the `past` at the view's lags, (channel, row, lag)."""
+        view, own = self.view, past[targets]
+        inputs = view.inputs(past if view.joint else own)
+        return self.share * view.baseline(own) + inputs @ self.weights
 
 
 class Setting(NamedTuple):
@@ -66,59 +63,52 @@ class FoldedRidge:
     """
 
     def __init__(self, view: View, history: History, targets: Integers, folds: Folds) -> None:
-        self._view, self._targets = view, targets
-        self._history, self._wanted = history, history.select(targets)
+        self.view, self.horizon, self._targets = view, view.averaged.shape[1], targets
+        self._wanted = history.select(targets)
+        self._read = history if view.joint else self._wanted
         sums = [self._sums(rows) for rows in folds.learned]
         self._gram, self._right = (np.array(part) for part in zip(*sums, strict=True))
         self._checked = [self._design(rows) for rows in folds.checked]
-
-    def settings(self) -> Iterator[Setting]:
-        for inputs in self._view.choices:
-            few = len(range(self._gram.shape[-1])[inputs]) <= 3
-            for penalty in _PENALTIES[: 1 if few else None]:
-                yield Setting(inputs, penalty)
-
-    def held_out_errors(self, setting: Setting) -> Floats:
-        """Forecast less truth on the checked rows, each from a fit without its own block."""
-        gram, right = self._gram.sum(0) - self._gram, self._right.sum(0) - self._right
-        errors = [
-            inputs[..., setting.inputs] @ weights - wanted
-            for (inputs, wanted), weights in zip(
-                self._checked, _solve(gram, right, setting), strict=True
-            )
+        inputs = range(self._gram.shape[-1])
+        self.settings = [
+            Setting(choice, penalty)
+            for choice in view.choices
+            for penalty in (_PENALTIES if len(inputs[choice]) > 3 else _PENALTIES[:1])
         ]
-        return self._by_target(np.concatenate(errors, axis=1))
 
-    def blend(self, shares: dict[int, Floats]) -> LinearFilter:
-        """The sum of the numbered settings, fitted to all blocks, with a share for each target."""
-        view, settings = self._view, list(self.settings())
+    def held_out_errors(self, settings: list[Setting], leads: Integers) -> list[Floats]:
+        """Forecast less truth on the checked rows, each from a fit without its own block."""
+        outputs = np.arange(self._right.shape[-1]).reshape(-1, self.horizon)[:, leads].ravel()
+        right = self._right[..., outputs]
+        gram, right = self._gram.sum(0) - self._gram, right.sum(0) - right
+        wanted = np.concatenate([wanted[..., outputs] for _, wanted in self._checked], axis=1)
+        errors = []
+        for setting in settings:
+            blocks = zip(self._checked, _solve(gram, right, setting), strict=True)
+            forecasts = [inputs[..., setting.inputs] @ weights for (inputs, _), weights in blocks]
+            errors.append(self._by_target(np.concatenate(forecasts, axis=1) - wanted))
+        return errors
+
+    def blend(self, shares: Floats) -> LinearFilter:
+        """The settings, fitted to all blocks, and added in the `shares` (setting, target)."""
         gram, right = self._gram.sum(0), self._right.sum(0)
         total = np.zeros_like(self._by_target(right))
-        for number, share in shares.items():
-            weights = self._by_target(_solve(gram, right, settings[number]))
-            total[:, settings[number].inputs] += share[:, None, None] * weights
-        baseline = np.sum([*shares.values()], axis=0)[:, None, None] * view.baseline
-        if not view.joint:
-            weights = view.features @ total[:, 1:] + baseline
-        else:
-            by_channel = (len(total), len(self._history.values), -1, total.shape[-1])
-            weights = view.features @ total[:, 1:].reshape(by_channel)
-            weights[np.arange(len(total)), self._targets] += baseline
-        return LinearFilter(view.lags, view.season, weights, total[:, :1])
+        for setting, share in zip(self.settings, shares[..., None, None], strict=True):
+            if share.any():
+                total[:, setting.inputs] += share * self._by_target(_solve(gram, right, setting))
+        return LinearFilter(self.view._replace(choices=()), shares.sum(0)[:, None, None], total)
 
     def _design(self, rows: Integers) -> tuple[Floats, Floats]:
         """The inputs, and what the baseline leaves to explain."""
-        view = self._view
-        past = (self._history if view.joint else self._wanted).before(rows, view.lags, view.season)
-        features, wanted = past @ view.features, self._wanted.after(rows, view.baseline.shape[1])
-        wanted -= (past[self._targets] if view.joint else past) @ view.baseline
-        if view.joint:
-            features, wanted = np.hstack([*features])[None], np.hstack([*wanted])[None]
-        return np.concatenate([np.ones((*features.shape[:2], 1)), features], axis=2), wanted
+        view = self.view
+        past = self._read.before(rows, view.lags, view.season)
+        wanted = self._wanted.after(rows, self.horizon)
+        wanted -= view.baseline(past[self._targets] if view.joint else past)
+        return view.inputs(past), np.hstack([*wanted])[None] if view.joint else wanted
 
     def _sums(self, rows: Integers) -> tuple[Floats, Floats]:
         gram = right = np.zeros(())
-        size = max(256, _BATCH_VALUES // len(self._history.values))
+        size = max(128, _BATCH_VALUES // len(self._read.values))
         for first in range(0, len(rows), size):
             inputs, wanted = self._design(rows[first : first + size])
             across = inputs.transpose(0, 2, 1)
@@ -126,15 +116,15 @@ class FoldedRidge:
         return gram, right
 
     def _by_target(self, array: Floats) -> Floats:
-        return np.array(np.hsplit(array[0], len(self._targets))) if self._view.joint else array
+        return np.array(np.hsplit(array[0], len(self._targets))) if self.view.joint else array
 
 
 def _solve(gram: Floats, right: Floats, setting: Setting) -> Floats:
-    squares = np.diagonal(gram, axis1=-2, axis2=-1)
+    """Ridge weights. Input 0 is the constant, which takes only the floor of the penalty."""
+    squares, inputs = np.diagonal(gram, axis1=-2, axis2=-1), setting.inputs
     count, features = squares[..., :1], squares[..., 1:]
     typical = features.sum(-1, keepdims=True) / max(1, features.shape[-1])
-    is_feature = np.arange(squares.shape[-1]) > 0
-    penalties = (setting.penalty * typical * is_feature + 1e-14 * count)[..., setting.inputs]
-    gram = gram[..., setting.inputs, setting.inputs].copy()
-    np.einsum("...ii->...i", gram)[:] += penalties
-    return np.asarray(np.linalg.solve(gram, right[..., setting.inputs, :]), float)
+    is_feature = np.arange(squares.shape[-1])[inputs] > 0
+    ridged, diagonal = gram[..., inputs, inputs].copy(), np.arange(len(is_feature))
+    ridged[..., diagonal, diagonal] += setting.penalty * typical * is_feature + 1e-14 * count
+    return np.asarray(np.linalg.solve(ridged, right[..., inputs, :]), float)

@@ -2,12 +2,14 @@
 
 import numpy as np
 from scipy import fft
+from scipy.signal import find_peaks
 
 from gamma_core.inputs import Floats
 from gamma_core.tasks.forecast.history import History
 
 LONGEST_SEASON = 4096
 _FEWEST_CYCLES = 2.5
+_MOST_CYCLES = 12  # of the clearest season in a longer one
 _MOST_ROWS, _MOST_CHANNELS = 100_000, 32
 
 
@@ -20,32 +22,47 @@ def find_seasons(history: History) -> tuple[int, ...]:
     longest = min(int(history.typical_length() / _FEWEST_CYCLES), LONGEST_SEASON)
     if longest < 2:
         return ()
-    distances, rows = _variogram(values, longest + 2), values.shape[1]
-    if not (clearest := _deepest_dip(distances, rows)):
+    distances, rows = (
+        _variogram(values, min(2 * longest, values.shape[1] // 2) + 2),
+        values.shape[1],
+    )
+    if not (clearest := _deepest_dip(distances[:, : longest + 2], rows)):
         return ()
-    shorter = _deepest_dip(distances[: clearest // 3 + 2], rows)
-    longer = clearest * _deepest_dip(distances[::clearest], rows)
+    clearest = _sharpened(clearest, distances)
+    shorter = _deepest_dip(distances[:, : clearest // 3 + 2], rows)
+    cycles = distances[:, : longest + clearest + 1 : clearest][:, : _MOST_CYCLES + 2]
+    count = _deepest_dip(cycles, 4 * rows / clearest)
+    longer = clearest * count if count > 2 else 0
     return tuple(season for season in (clearest, shorter, longer) if season)
 
 
 def _variogram(values: Floats, lags: int) -> Floats:
-    """The mean squared difference between rows 0 .. `lags` − 1 apart, once a line is removed."""
+    """(channel, lag): the mean squared difference between rows, once a line is removed."""
     rows = values.shape[1]
     time = np.linspace(-1, 1, rows)
     values = values - values.mean(1, keepdims=True) - np.outer(values @ time / (time @ time), time)
     size = fft.next_fast_len(rows + lags, real=True)
-    products = fft.irfft((abs(fft.rfft(values, size)) ** 2).sum(0), size)[:lags]
-    squares, lag = np.append(0, (values**2).sum(0).cumsum()), np.arange(lags)
-    return (squares[rows - lag] + squares[rows] - squares[lag] - 2 * products) / (rows - lag)
+    products = fft.irfft(abs(fft.rfft(values, size)) ** 2, size)[:, :lags]
+    squares, lag = np.pad((values**2).cumsum(axis=1), ((0, 0), (1, 0))), np.arange(lags)
+    sums = squares[:, rows - lag] + squares[:, -1:] - squares[:, lag] - 2 * products
+    return sums.clip(0) / (rows - lag)
 
 
-def _deepest_dip(distances: Floats, rows: int) -> int:
-    """The lag of the minimum that lies deepest under the peak before it, or 0 if none is clear."""
+def _deepest_dip(distances: Floats, rows: float) -> int:
+    """The lag at which distances lie deepest under their highest so far, or 0 if none is clear."""
+    peaks = np.maximum.accumulate(distances, axis=1) + 1e-12
     # The floor makes near-exact repeats equal, so that the first of them wins.
-    distances = np.log(distances.clip(0) + 0.02 * distances.max() + 1e-12)
-    inner = distances[1:-1]
-    lags = 1 + np.flatnonzero((inner < distances[:-2]) & (inner <= distances[2:]))
-    peaks = np.array([distances[lag // 2 : lag].max() for lag in lags])
+    depths = -np.log(distances / peaks + 0.02)
     # A random walk dips by about this much by chance.
-    depths = peaks - distances[lags] - 2.5 * np.sqrt(lags / rows)
-    return int(lags[depths.argmax()]) if (depths > 0).any() else 0
+    chance = 2.5 * np.sqrt(np.arange(depths.shape[1]) / rows)
+    lags = find_peaks(depths.sum(axis=0))[0]
+    clear = (depths - chance).clip(0).sum(axis=0)[lags]
+    return int(lags[clear.argmax()]) if clear.any() else 0
+
+
+def _sharpened(season: int, distances: Floats) -> int:
+    """The nearby lag whose multiples repeat best. Drift and noise shift a single dip."""
+    near = np.arange(season - season // 12, season + season // 12 + 1)
+    near = near[near < distances.shape[1]]
+    multiples = np.arange(1, min(4, (distances.shape[1] - 1) // near[-1]) + 1)
+    return int(near[distances[:, np.outer(near, multiples)].sum(axis=(0, 2)).argmin()])

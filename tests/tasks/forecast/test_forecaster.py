@@ -120,9 +120,9 @@ def test_a_free_run_stays_on_the_attractor():
 
 
 def test_a_free_run_continues_a_season():
-    x = wave(2300, 17) + wave(2300, 5)
-    run = Forecaster(7, random_state=0).fit(x[:300]).free_run(x[:300], 2000)
-    assert_allclose(run[:, 0], x[300:], atol=1e-2)
+    x = np.column_stack([wave(2300, 17) + wave(2300, 5), wave(2300, 9)])
+    run = Forecaster(7, [1, 0], 0).fit(x[:300]).free_run(x[:300], 2000)
+    assert_allclose(run, x[300:], atol=1e-2)
 
 
 def test_score_is_minus_the_error(model, x):
@@ -159,7 +159,7 @@ def test_bad_calls_are_refused(model, x, table):
         (lambda: model.free_run(x, 0), "steps must"),
         (lambda: Forecaster(2, "late").fit(table).free_run(table, 5), "targets=None"),
         (lambda: Forecaster().fit(x, net=[0, 1]), "net must"),
-        (lambda: Forecaster().fit(noise(20, 1001)), "over the limit"),
+        (lambda: Forecaster().fit(noise(20, 501)), "over the limit"),
     ):
         with pytest.raises(InputError, match=message):
             call()

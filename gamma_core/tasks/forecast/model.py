@@ -1,0 +1,134 @@
+"""The whole forecast, on standardised values: how its parts are fitted, and how they are joined."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gamma_core.errors import InputError
+from gamma_core.inputs import Floats, Integers
+from gamma_core.storage import storable
+from gamma_core.tasks.forecast.committee import Committee
+from gamma_core.tasks.forecast.guards import AUDITED, Audit, audit, bounded, open_ends
+from gamma_core.tasks.forecast.history import History, at_most
+from gamma_core.tasks.forecast.linear import RECENT_LAGS, LinearForecast, fit_linear
+from gamma_core.tasks.forecast.ridge import FOLDS, make_folds
+from gamma_core.tasks.forecast.search import Fixed, LocalSearch
+from gamma_core.tasks.forecast.views import short_views, views_for
+
+_WARM_UP = 64  # rows, unless sequences are short or a season is long
+_OPENING_ROWS = 1000
+_STRETCH = 30  # steps of a free run that are kept, once as many again prove sane
+
+
+@storable
+class ForecastModel(NamedTuple):
+    linear: LinearForecast
+    committee: Committee | None
+    opening: LinearForecast  # for the first `warm_up` rows of a sequence
+    warm_up: int
+    open_ends: Floats
+
+    def predict(self, history: History, rows: Integers) -> tuple[Floats, Floats]:
+        """The mean and the spread."""
+        targets = self.linear.targets
+        recent = history.before(rows, RECENT_LAGS)[targets]
+        mean, spread, audited = self._audited_linear(history, rows, recent)
+        if self.committee and (warm := history.positions(rows) >= self.warm_up).any():
+            mean[:, warm], spread[:, warm] = self.committee.improve(
+                history, rows[warm], targets, mean[:, warm], spread[:, warm]
+            )
+        mean, spread = audited.correct(mean, spread, recent)
+        return bounded(mean, recent, self.linear.bounds[:, targets], self.open_ends), spread
+
+    def free_run(self, past: History, steps: int) -> Floats:
+        """(channel, step), continuing the last sequence. Every channel must be a target."""
+        path = past.values[:, past.starts[-2] :][:, -self.reach() :]
+        stretches: list[Floats] = []
+        while steps > 0:
+            ahead = self._run_on(History(path, np.array([0, path.shape[1]])))[:, :steps]
+            stretches.append(ahead)
+            path, steps = np.hstack([path, ahead])[:, -self.reach() :], steps - ahead.shape[1]
+        return np.hstack(stretches)
+
+    def reach(self) -> int:
+        """How many rows a forecast reads."""
+        members = self.committee.members if self.committee else []
+        linear = self.warm_up + 1, self.linear.reach(), self.opening.reach()
+        return AUDITED + max(*linear, *(member.window() for member in members))
+
+    def _run_on(self, past: History) -> Floats:
+        """The next stretch of a free run, from the first local model that stays among its units.
+
+        One runs alone, since a mean of several shrinks towards the centre of an attractor.
+        """
+        last = past.starts[-1:] - 1
+        if self.committee and self.committee.share[..., 0].mean() > 0.5:
+            for member in self.committee.members:
+                path, trust = member.run(past, last, 2 * _STRETCH)
+                if trust.min() > 0:
+                    return path[:, 0, :_STRETCH]
+        return self.predict(past, last)[0][np.argsort(self.linear.targets), 0]
+
+    def _audited_linear(
+        self, history: History, rows: Integers, recent: Floats
+    ) -> tuple[Floats, Floats, Audit]:
+        """The linear mean and spread from `rows`, and an audit of those from just before."""
+        back = np.minimum(np.arange(AUDITED + 1), history.positions(rows)[:, None])
+        origins, index = np.unique(rows[:, None] - back, return_inverse=True)
+        mean, spread = self.linear.predict(history, origins)
+        if (early := history.positions(origins) < self.warm_up).any():
+            mean[:, early], spread[:, early] = self.opening.predict(history, origins[early])
+        now, before = np.split(index.reshape(back.shape), [1], axis=1)
+        in_sequence = np.diff(back)
+        misses = (mean[:, before, 0] - recent[..., :AUDITED]) * in_sequence
+        return mean[:, now[:, 0]], spread[:, now[:, 0]], audit(misses, spread[:, before, 0], recent)
+
+
+def fit_model(
+    history: History,
+    targets: Integers,
+    horizon: int,
+    seasons: tuple[int, ...],
+    wild_rows: Integers,
+    fixed: Fixed,
+    rng: np.random.Generator,
+) -> ForecastModel:
+    length = history.typical_length()
+    memory = min(_WARM_UP, length // 8)
+    rows, skipped = _training_rows(history, horizon, max([memory, *seasons]), wild_rows)
+    folds = make_folds(rows, len(targets), horizon, rng)
+    views = views_for(
+        horizon, len(history.values), len(targets), len(rows), length // 2 + 1, seasons
+    )
+    linear, errors = fit_linear(history, targets, views, folds)
+    committee = LocalSearch(history, rows, targets, folds, errors, fixed, rng).committee()
+
+    # The opening learns from the signal cut into short pieces, so it expects little history.
+    warm_up = min(skipped, max(memory, *(part.view.season for part in linear.filters)))
+    piece = int(np.clip(warm_up, 1, _WARM_UP))
+    cuts = np.union1d(history.starts, np.arange(0, history.starts[-1], piece))
+    folds = make_folds(at_most(rows, _OPENING_ROWS, rng), len(targets), horizon, rng)
+    opening, _ = fit_linear(
+        History(history.values, cuts), targets, short_views(horizon, piece), folds
+    )
+    return ForecastModel(linear, committee, opening, warm_up, open_ends(history.values[targets]))
+
+
+def _training_rows(
+    history: History, horizon: int, warm_up: int, wild: Integers
+) -> tuple[Integers, int]:
+    """The rows to learn from, and how many at each sequence's start are not among them.
+
+    Rows in the warm-up, and rows near a wild one, are left out only while most others remain.
+    """
+    rows = history.origins(horizon)
+    if len(rows) < FOLDS:
+        raise InputError(
+            f"horizon={horizon} needs at least {FOLDS} rows that are followed by {horizon} more"
+            f" in their sequence, and X has {len(rows)}: give more rows or a shorter horizon"
+        )
+    positions = history.positions(rows)
+    skipped = int(min(warm_up, np.sort(positions)[-max(FOLDS, len(rows) // 2)]))
+    rows = rows[positions >= skipped]
+    clean = np.searchsorted(wild, rows - _WARM_UP) == np.searchsorted(wild, rows + horizon + 1)
+    return rows[clean] if clean.sum() >= max(FOLDS, len(rows) / 2) else rows, skipped

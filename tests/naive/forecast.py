@@ -1,0 +1,31 @@
+"""Slow, obvious twins of the forecast's parts."""
+
+import numpy as np
+
+
+def gamma_taps(x, order, beta):
+    """The taps after the last row of a signal that was 0 before."""
+    taps = np.zeros(order + 1)
+    for value in x:
+        taps = np.append(value, beta * taps[1:] + (1 - beta) * taps[:-1])
+    return taps
+
+
+def quadratic_terms(state, unit, stretch):
+    u = (state - unit) * stretch
+    return np.array([1, *u, *(u[i] * u[j] / 2 for i in range(len(u)) for j in range(i + 1))])
+
+
+def blended_regressions(state, nearest, weights, units, stretches, coefficients):
+    return sum(
+        weight * coefficients[unit] @ quadratic_terms(state, units[unit], stretches[unit])
+        for unit, weight in zip(nearest, weights, strict=True)
+    )
+
+
+def value_before(sequence, position, lag, season):
+    """Before its start a sequence repeats its first season, if seen, and else its first row."""
+    place = position - lag
+    while place < 0:
+        place += season
+    return sequence[place if place <= position else 0]
