@@ -12,35 +12,31 @@ _TINY = 1e-9
 
 
 @kernel
-def link_blocks(winners: NDArray[np.int32], n_units: int, gap: int, links: Floats) -> None:
+def link_blocks(
+    winners: NDArray[np.int32], gap: int, visits: NDArray[np.int32], links: Floats
+) -> None:
     """Add to `links` the pairs of steps that share a unit, for blocks over `gap` blocks apart.
 
-    `winners` is (step, net). A pair weighs one over its unit's hits.
+    `winners` is (step, net). A pair weighs one over its unit's hits. `visits` is room for each
+    unit's blocks and its hits in them: (unit, block, 2).
     """
-    latest, hits = np.empty(n_units, np.int64), np.zeros(n_units)
-    latest[:] = -1
-    # A unit's visits, one to a block, are chained from the latest to the earliest.
-    block, earlier = np.empty(winners.size, np.int64), np.empty(winners.size, np.int64)
-    count, visits = np.zeros(winners.size), 0
+    listed, hits = np.zeros(len(visits), np.int64), np.zeros(len(visits))
     for step in range(len(winners)):
-        now = step * len(links) // len(winners)
+        block = step * len(links) // len(winners)
         for net in range(winners.shape[1]):
             unit = winners[step, net]
-            if latest[unit] < 0 or block[latest[unit]] != now:
-                block[visits], earlier[visits] = now, latest[unit]
-                latest[unit] = visits
-                visits += 1
-            count[latest[unit]] += 1
+            if listed[unit] == 0 or visits[unit, listed[unit] - 1, 0] != block:
+                visits[unit, listed[unit], 0], visits[unit, listed[unit], 1] = block, 0
+                listed[unit] += 1
+            visits[unit, listed[unit] - 1, 1] += 1
             hits[unit] += 1
-    for unit in range(n_units):
-        a = latest[unit]
-        while a >= 0:
-            b, weight = earlier[a], count[a] / hits[unit]
-            while b >= 0:
-                if block[a] - block[b] > gap:
-                    links[block[a], block[b]] += weight * count[b]
-                b = earlier[b]
-            a = earlier[a]
+    for unit in range(len(visits)):
+        for late in range(1, listed[unit]):
+            block, weight = visits[unit, late, 0], visits[unit, late, 1] / hits[unit]
+            for early in range(late):
+                if block - visits[unit, early, 0] <= gap:
+                    break
+                links[block, visits[unit, early, 0]] += weight * visits[unit, early, 1]
 
 
 @kernel

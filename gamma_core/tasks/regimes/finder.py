@@ -15,10 +15,11 @@ from gamma_core.inputs import Floats, Integers, Lengths, Series, mean_and_spread
 from gamma_core.kernels.regimes.viterbi import viterbi
 from gamma_core.tasks.regimes import summaries
 from gamma_core.tasks.regimes.segmentation import MOST_REGIMES, Segmenter, count_hits
-from gamma_core.tasks.regimes.states import Steps, Winners, fit_coder
+from gamma_core.tasks.regimes.states import Winners, fit_coder
+from gamma_core.tasks.regimes.windows import Steps
 
 _BACKGROUND = 0.2  # the share of any regime's steps that may look like the signal at large
-_SWITCH_COST = 1.0  # in nats for each step of a window
+_SWITCH_COST = 3.0  # in nats for each step of a window
 _STRETCH_WINDOWS = 4
 
 

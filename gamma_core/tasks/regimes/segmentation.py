@@ -5,7 +5,6 @@ from functools import cache
 from typing import TypeVar
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from gamma_core.grouping import Groups, group_nodes
 from gamma_core.inputs import Floats, Integers
@@ -14,10 +13,11 @@ from gamma_core.tasks.regimes.states import Winners
 
 Number = TypeVar("Number", float, Floats)
 
-_THRESHOLD = 0.58
+_THRESHOLD = 0.78
+_MOST_WINDOWS = 150  # that count as evidence, or any long signal would show trifling changes
 _SHORTEST = 2  # a segment's length in windows
 _MOST_BLOCKS, _BLOCKS_PER_WINDOW = 96, 4
-_SAME_REGIME = 0.5  # segments that link this well with each other, against within themselves
+_SAME_REGIME = 0.5  # a ratio of links that joins segments which lie apart, however long
 _MOST_SEGMENTS, MOST_REGIMES = 2000, 50
 
 
@@ -31,10 +31,13 @@ class Segmenter:
         self.winners, self.n_units, self.reach = winners, n_units, reach
         # A longer signal offers chance more places for a cut.
         self.threshold = _THRESHOLD * math.sqrt(math.log(2 + len(winners) / reach))
+        self.visits = np.empty((n_units, _MOST_BLOCKS, 2), np.int32)
         self.best_cut = cache(self._best_cut)
 
     def regimes(self, n_regimes: int | None) -> Integers:
         """Each step's regime. Told their number, it accepts weaker cuts until it has enough."""
+        if not np.ptp(self.winners, axis=0).any():
+            return np.zeros(len(self.winners), np.int64)
         for leniency in np.linspace(1, 0, 6) if n_regimes else [1]:
             bounds = self._bounds(leniency * self.threshold)
             groups = self._groups(bounds, n_regimes)
@@ -51,8 +54,10 @@ class Segmenter:
             for at in [*range(1, len(bounds) - 1)] * 2:
                 bounds[at], strengths[at] = self.best_cut(bounds[at - 1], bounds[at + 1])
             # Never two neighbours at once: either may be strong once the other has gone.
-            weakest = (strengths < np.roll(strengths, 1)) & (strengths <= np.roll(strengths, -1))
-            drop = weakest & ((strengths <= threshold) | (len(bounds) > _MOST_SEGMENTS))
+            weak = (strengths <= threshold).sum()
+            drop = np.zeros(len(bounds), bool)
+            for at in np.argsort(strengths)[: max(-(-weak // 2), len(bounds) - _MOST_SEGMENTS)]:
+                drop[at] = not (drop[at - 1] or drop[at + 1])
             if not drop.any():
                 return np.array(bounds)
             bounds = np.compress(~drop, bounds).tolist()
@@ -62,25 +67,32 @@ class Segmenter:
         blocks = min(length * _BLOCKS_PER_WINDOW // self.reach, _MOST_BLOCKS)
         gap = max(round(self.reach * blocks / length), 1)
         links = np.zeros((blocks, blocks))
-        link_blocks(self.winners[start:stop], self.n_units, gap, links)
+        link_blocks(self.winners[start:stop], gap, self.visits, links)
         block = weakest_cut(links, gap, _SHORTEST * gap)
         before = -(-block * length // blocks)
         return start + before, self._strength(crossing_ratio(links, block), before, length - before)
 
     def _strength(self, ratio: Number, first: float, second: Number) -> Number:
-        """How surely two stretches differ: their contrast, over its error for their lengths."""
-        contrast = 2 * (1 - ratio) / (1 + ratio)
-        return contrast * np.sqrt(first * second / (first + second) / self.reach)
+        """How surely two stretches differ: their contrast, times what their lengths can show.
+
+        The power is above the ½ of independent windows, since short stretches hold few cycles.
+        """
+        windows = np.minimum(first * second / (first + second) / self.reach, _MOST_WINDOWS)
+        return 2 * (1 - ratio) / (1 + ratio) * windows ** (2 / 3)
 
     def _groups(self, bounds: Integers, wanted: int | None) -> Integers:
         def likeness(groups: Groups, group: int) -> Floats:
-            """The links between two groups, over the geometric mean of those within each."""
+            """How densely two groups link with each other, against the looser with itself.
+
+            So a spell in which a signal keeps to some of its usual states is no new regime.
+            """
             links, sizes, of_segment = groups
-            ratios = links[group] / np.sqrt(links[group, group] * links.diagonal() + 1e-9)
+            within = links.diagonal() / sizes**2 + 1e-12
+            ratios = links[group] / (sizes[group] * sizes) / np.minimum(within[group], within)
             beside = np.zeros(len(sizes), bool)
             beside[of_segment[np.convolve(of_segment == group, [1, 0, 1])[1:-1] > 0]] = True
             differ = self._strength(ratios, sizes[group], sizes) > self.threshold
-            return ratios - (differ & (beside | (ratios < _SAME_REGIME)))
+            return ratios - (differ & (beside | (ratios < _SAME_REGIME)))  # then below 0
 
         fewest, most = wanted or 1, wanted or MOST_REGIMES
         return group_nodes(self._links(bounds), np.diff(bounds), likeness, fewest, most)
@@ -102,5 +114,5 @@ class Segmenter:
 
 def count_hits(winners: Winners, groups: Integers, n_units: int) -> Floats:
     """(group, unit): how many of each group's steps a unit won."""
-    places = groups.repeat(winners.shape[1]), winners.ravel()
-    return csr_array((np.ones(winners.size), places), (groups.max() + 1, n_units)).toarray()
+    places = (groups[:, None] * n_units + winners).ravel()
+    return np.bincount(places, minlength=(groups.max() + 1) * n_units).reshape(-1, n_units) * 1.0

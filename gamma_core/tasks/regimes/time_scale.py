@@ -6,14 +6,14 @@ from gamma_core.inputs import Floats
 
 WINDOW = 32  # rows, unless the signal is slow or short
 _LEAST_WINDOW, _LEAST_WINDOWS = 4, 16
-_SWINGS_PER_WINDOW = 4
+_SWINGS_PER_WINDOW = 6
 # Successive changes correlate at −0.5 in noise, at 0.25 in a random walk, and near 1 in a swing.
 _SMOOTH = 0.4
 _MOST_PROBES = 20_000
 
 
 def find_window(signal: Floats) -> int:
-    """The window in rows: most of a cycle of the signal's strongest smooth swing."""
+    """The window in rows: about a cycle of the signal's strongest smooth swing."""
     window = max(_SWINGS_PER_WINDOW * _swing(signal), WINDOW)
     return max(min(window, len(signal) // _LEAST_WINDOWS), _LEAST_WINDOW)
 

@@ -125,3 +125,26 @@ def test_bad_input_is_named(finder):
         finder.typical_stretch(3)
     with pytest.raises(InputError, match="expecting 1 features"):
         finder.predict(noise(50, 2))
+
+
+@pytest.mark.parametrize(("level", "spread"), [(3, 1), (0, 3)])
+def test_noises_that_differ_in_level_or_spread_are_regimes(level, spread):
+    labels = np.repeat([0, 1, 0, 1], 600)
+    x = np.where(labels, level + spread * noise(2400), noise(2400))
+    assert np.mean(fitted(x).labels_ == labels) > 0.97
+
+
+def test_a_short_file_can_have_regimes():
+    labels = np.repeat([0, 1], 40)
+    assert np.mean(fitted(5 * labels + noise(80)).labels_ == labels) > 0.95
+
+
+def test_a_shorter_time_scale_finds_briefer_stays():
+    labels = np.repeat(np.arange(40) % 2, np.random.default_rng(0).integers(50, 100, 40))
+    finder = fitted(5 * labels + noise(len(labels)), time_scale=6)
+    assert finder.time_scale_ == 6
+    assert np.mean(finder.labels_ == labels) > 0.95
+
+
+def test_the_units_of_the_channels_do_not_matter(finder):
+    assert_array_equal(fitted(1e6 + X / 1024).labels_, finder.labels_)
