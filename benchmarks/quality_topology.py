@@ -1,26 +1,29 @@
 """How well the growing nets find clusters: the tables of docs/topology.md.
 
-python -m benchmarks.quality_topology [--data DIR] [removal] [shapes] [landsat]
+python -m benchmarks.quality_topology [--data DIR] [removal] [suite] [shapes] [landsat]
+
+DIR holds hepta.arff, chainlink.arff, sat.trn and clusters/suite.npz. That has the keys `name|x` and
+`name|labels`, (labelling, row), for sets of Gagolewski's suite.
 """
 
 import argparse
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 from scipy.io import arff
 from scipy.spatial import KDTree
-from sklearn.cluster import HDBSCAN
+from sklearn.cluster import HDBSCAN, KMeans
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import adjusted_rand_score
 
+from benchmarks.labelled import Table, print_table, read_cases, score_table
 from benchmarks.shapes import SHAPES, Labelled
 from gamma_core import GrowingCellStructures
 from gamma_core.datasets.clouds import gaussian_clouds
 
 FIRST_SEED = 1000
-Table = Iterator[tuple[object, ...]]
 
 
 def phi_0(model: GrowingCellStructures, x: np.ndarray) -> float:
@@ -57,23 +60,45 @@ def hdbscan(x: np.ndarray, least: int) -> np.ndarray:
     return labels[known][KDTree(x[known]).query(x)[1]] if known.any() else labels
 
 
+def by_topology(x: np.ndarray, seed: int = 0, count: int | None = None) -> np.ndarray:
+    net = GrowingCellStructures(stop="topology", n_clusters=count, random_state=seed)
+    return net.fit(x).predict_cluster(x)
+
+
+def suite_scores(x: np.ndarray, labels: np.ndarray) -> list[float]:
+    """Each method's ARI against the nearest reference labelling, in which 0 is noise."""
+    untold, peer = by_topology(x), hdbscan(x, 15)
+    scores = []
+    for y in labels:
+        count = int(y.max())
+        told = by_topology(x, count=count), KMeans(count, n_init=10, random_state=0).fit_predict(x)
+        scores.append([adjusted_rand_score(y[y > 0], f[y > 0]) for f in (untold, peer, *told)])
+    return np.max(scores, axis=0).tolist()
+
+
+def suite(data: Path | None) -> Table:
+    yield "Data", "This net", "HDBSCAN, 15", "This net, told", "k-means, told"
+    if data:
+        yield from score_table(suite_scores, read_cases(data / "clusters" / "suite.npz"))
+
+
 def shapes(data: Path | None) -> Table:
     def fcps(name: str) -> Callable[[np.random.Generator], Labelled]:
         table = arff.loadarff(data / f"{name.lower()}.arff")[0]
         *columns, labels = (table[column] for column in table.dtype.names)
         return lambda _: (np.column_stack(columns), np.unique(labels, return_inverse=True)[1])
 
-    yield "Data", "Rows × columns", "Clusters", "This net", "HDBSCAN, 5", "HDBSCAN, 15"
+    def clouds(separation: int) -> Callable[[np.random.Generator], Labelled]:
+        return lambda rng: gaussian_clouds(separation=separation, seed=int(rng.integers(2**31)))
+
+    yield "Data", "Rows × columns", "Clusters", "Found, of 10 seeds"
     public = {name: fcps(name) for name in ("Hepta", "Chainlink") if data}
-    for name, draw in (public | SHAPES).items():
-        scores = []
+    for name, draw in (public | {f"Clouds, {n}σ": clouds(n) for n in (8, 6)} | SHAPES).items():
+        found = 0
         for seed in range(FIRST_SEED, FIRST_SEED + 10):
             x, labels = draw(np.random.default_rng(seed))
-            ours = GrowingCellStructures(stop="topology", random_state=seed).fit(x)
-            found = ours.predict_cluster(x), hdbscan(x, 5), hdbscan(x, 15)
-            scores.append([adjusted_rand_score(labels[labels >= 0], f[labels >= 0]) for f in found])
-        cells = (f"{sum(own >= 0.95)} ({own.mean():.2f})" for own in np.transpose(scores))
-        yield name, f"{len(x):,} × {x.shape[1]}", labels.max() + 1, *cells
+            found += adjusted_rand_score(labels, by_topology(x, seed)) >= 0.95
+        yield name, f"{len(x):,} × {x.shape[1]}", labels.max() + 1, found
 
 
 def landsat(data: Path | None) -> Table:
@@ -86,6 +111,7 @@ def landsat(data: Path | None) -> Table:
         {"n_units": 200},
         {"n_units": 200, "removal": 0.0006, "min_meshes": 6},
         {"stop": "topology"},
+        {"n_clusters": 6},
     ):
         runs = []
         for seed in range(FIRST_SEED, FIRST_SEED + 10):
@@ -101,18 +127,14 @@ def landsat(data: Path | None) -> Table:
 
 
 def main() -> None:
-    studies = {study.__name__: study for study in (removal, shapes, landsat)}
+    studies = {study.__name__: study for study in (removal, suite, shapes, landsat)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, help="holds hepta.arff, chainlink.arff and sat.trn")
+    parser.add_argument("--data", type=Path)
     parser.add_argument("studies", nargs="*", default=list(studies))
     arguments = parser.parse_args()
     warnings.simplefilter("ignore", ConvergenceWarning)  # the tables show what was not reached
     for name in arguments.studies:
-        for number, row in enumerate(studies[name](arguments.data)):
-            print(f"| {' | '.join(map(str, row))} |", flush=True)
-            if not number:
-                print("|---" * len(row) + "|")
-        print()
+        print_table(studies[name](arguments.data))
 
 
 if __name__ == "__main__":

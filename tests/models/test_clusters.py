@@ -24,7 +24,7 @@ def repeated(shape, rows):
 
 
 CASES = {
-    "clouds": SHAPES["Clouds, 8σ"],
+    "clouds": lambda r: gaussian_clouds(separation=8, seed=int(r.integers(2**31))),
     "one blob": SHAPES["One blob"],
     "one sheet": SHAPES["S-shaped sheet"],
     "one knot": SHAPES["One trefoil knot"],
