@@ -35,6 +35,15 @@ def gaussian_clouds(
 
     Every centre lies `separation` from its nearest neighbour. The seed draws the layout too.
 
+    Parameters
+    ----------
+    n_clouds : int
+        The number of clouds.
+    points : int
+        The points in each.
+    separation : float
+        The distance between neighbouring centres.
+
     Examples
     --------
     >>> from gamma_core import datasets

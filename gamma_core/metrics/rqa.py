@@ -35,6 +35,7 @@ class Recurrence:
     """
 
     threshold: float
+    """The distance within which two states recur."""
     rate: float
     """The share of pairs that recur. Ties can put it above the target."""
     determinism: float
@@ -42,15 +43,19 @@ class Recurrence:
     laminarity: float
     """The share of recurrent points on vertical lines."""
     mean_diagonal: float
+    """The mean length of a diagonal line."""
     longest_diagonal: int
+    """The length of the longest diagonal line."""
     diagonal_entropy: float
     """The Shannon entropy of the diagonal lines' lengths, in nats."""
     trapping_time: float
     """The mean vertical line."""
     longest_vertical: int
+    """The length of the longest vertical line."""
     diagonal_lines: np.ndarray = field(repr=False, compare=False)
     """The number of diagonal lines of each length, from 0, with lone points at length 1."""
     vertical_lines: np.ndarray = field(repr=False, compare=False)
+    """The same for vertical lines."""
 
     @property
     def divergence(self) -> float:
@@ -112,6 +117,11 @@ def recurrence_f1(
     lengths: ArrayLike | None = None,
 ) -> float:
     """How well the plot of `states` matches that of `reference`: 1 if equal, `rate` by chance.
+
+    Parameters
+    ----------
+    states, reference : array-like of shape (time,) or (time, dimension)
+        Two descriptions of the same steps. Their dimensions may differ.
 
     Examples
     --------

@@ -66,12 +66,24 @@ def temporal_quantization_error(
     the units that win at all. A unit with one hit scores 0, so TQE rewards overfitting: report it,
     but choose models by `recall_error` or `forecast_error`.
 
+    Parameters
+    ----------
+    x : array-like of shape (time,) or (time, channel)
+        The signal.
+    winners : array-like of shape (time,)
+        The winning unit at each row.
+
+    Returns
+    -------
+    xarray.DataArray
+        One value for each `lag`, in the units of `x`.
+
     Examples
     --------
     >>> from gamma_core import NeuralGas, datasets, metrics
     >>> x = datasets.mackey_glass(500)
     >>> tqe = metrics.temporal_quantization_error(x, NeuralGas(20).fit_predict(x))
-    >>> bool(tqe.sel(lag=0) < tqe.sel(lag=5))  # a static net knows only the present
+    >>> bool(tqe.sel(lag=0) < tqe.sel(lag=5))  # it knows only the present
     True
     """
     lags = np.arange(as_count(max_lag, "max_lag", 0) + 1)
@@ -98,6 +110,11 @@ def recall_error(
         The training signal, and the signal to judge.
     winners_train, winners : array-like of shape (time,)
         The winning unit at each of their rows.
+
+    Returns
+    -------
+    xarray.DataArray
+        One value for each `lag`, in the units of `x`.
 
     Examples
     --------
@@ -133,6 +150,11 @@ def forecast_error(
         The training signal, and the signal to judge.
     winners_train, winners : array-like of shape (time,)
         The winning unit at each of their rows.
+
+    Returns
+    -------
+    xarray.DataArray
+        One value for each `lead`, in the units of `x`.
 
     Examples
     --------

@@ -48,6 +48,18 @@ def topographic_function(
     runner-up. Over ordered pairs, Φ(k) = #{D_M = 1, D_A > k}/N, Φ(−k) = #{D_A = 1, D_M > k}/N and
     Φ(0) = Φ(1) + Φ(−1). `near` replaces `adjacency` for k > 0: on a grid, the eight neighbours.
 
+    Parameters
+    ----------
+    adjacency : array-like or sparse array of shape (unit, unit)
+        The output graph, such as a net's `adjacency_`.
+    winners, runners_up : array-like of shape (time,)
+        Each row's two best units, as a net's `best_units` gives them.
+
+    Returns
+    -------
+    xarray.DataArray
+        One value for each `k`.
+
     Examples
     --------
     >>> from gamma_core import metrics
@@ -63,6 +75,13 @@ def topographic_function(
 def topographic_error(adjacency: Any, winners: ArrayLike, runners_up: ArrayLike) -> float:
     """The share of samples whose two best units are not adjacent.
 
+    Parameters
+    ----------
+    adjacency : array-like or sparse array of shape (unit, unit)
+        The output graph, such as a net's `adjacency_`.
+    winners, runners_up : array-like of shape (time,)
+        Each row's two best units, as a net's `best_units` gives them.
+
     Examples
     --------
     >>> from gamma_core import metrics
@@ -77,6 +96,16 @@ def topographic_error(adjacency: Any, winners: ArrayLike, runners_up: ArrayLike)
 
 def conn(winners: ArrayLike, runners_up: ArrayLike, n_units: int) -> sparse.csr_array:
     """CONN = CADJ + CADJᵀ, where CADJ(i, j) counts the samples with winner i and runner-up j.
+
+    Parameters
+    ----------
+    winners, runners_up : array-like of shape (time,)
+        Each row's two best units, as a net's `best_units` gives them.
+
+    Returns
+    -------
+    scipy.sparse.csr_array
+        The symmetric counts, as (unit, unit).
 
     Examples
     --------

@@ -49,9 +49,11 @@ class GammaModel(NetParameters, TransformerMixin, Estimator):
     longest_stalls_ = cached_property(lambda self: self._deferred.get().longest_stalls_)
 
     def fit_predict(self, X: Any, y: Any = None, lengths: Lengths = None) -> Integers:
+        """Fit, and return the winner at each row."""
         return self.fit(X, y, lengths).predict(X, lengths)
 
     def fit_transform(self, X: Any, y: Any = None, lengths: Lengths = None) -> Floats:
+        """Fit, and return the quantised state at each row."""
         return self.fit(X, y, lengths).transform(X, lengths)
 
     @as_fitted
