@@ -13,11 +13,11 @@ from gamma_core.tasks.regimes.states import Winners
 
 Number = TypeVar("Number", float, Floats)
 
-_THRESHOLD = 0.78
+_THRESHOLD, _SURE = 0.78, 1.8  # the second is a multiple of the first
 _MOST_WINDOWS = 150  # that count as evidence, or any long signal would show trifling changes
 _SHORTEST = 2  # a segment's length in windows
 _MOST_BLOCKS, _BLOCKS_PER_WINDOW = 96, 4
-_SAME_REGIME = 0.5  # a ratio of links that joins segments which lie apart, however long
+_SAME_REGIME = 0.7  # a ratio of links that joins segments which lie apart, however long
 _MOST_SEGMENTS, MOST_REGIMES = 2000, 50
 
 
@@ -49,10 +49,17 @@ class Segmenter:
         """From evenly spread cuts, move each to its best place and drop the weakest, in rounds."""
         count = len(self.winners) // ((_SHORTEST + 1) * self.reach)
         bounds = np.linspace(0, len(self.winners), max(count, 1) + 1).astype(int).tolist()
+        # A sure cut stays. Judged again beside a lost one, it would fall, and so would the next.
+        sure: dict[int, float] = {}
         while True:
             strengths = np.full(len(bounds), np.inf)
             for at in [*range(1, len(bounds) - 1)] * 2:
+                if bounds[at] in sure:
+                    strengths[at] = sure[bounds[at]]
+                    continue
                 bounds[at], strengths[at] = self.best_cut(bounds[at - 1], bounds[at + 1])
+                if strengths[at] > _SURE * self.threshold:
+                    sure[bounds[at]] = strengths[at]
             # Never two neighbours at once: either may be strong once the other has gone.
             weak = (strengths <= threshold).sum()
             drop = np.zeros(len(bounds), bool)
