@@ -119,8 +119,11 @@ def _add_answers(chapter: Chapter, study: Study, gallery: Gallery, values: int) 
             if task in tasks.refusals:
                 answers.insert(number, _refused(title, tasks.refusals[task]))
     elif net and net.is_ours:
-        scan = events.scan_by_net(net.model(calibrate=True), data.signal)
-        unusual = events.section(study.name, data, scan, gallery)
+        try:
+            scan = events.scan_by_net(net.model(calibrate=True), data.signal)
+            unusual = events.section(study.name, data, scan, gallery)
+        except InputError as error:
+            unusual = _refused(events.TITLE, str(error))
         (chapter.evidence if data.generated else chapter.answers).append(unusual)
     chapter.answers[:0] = answers
     if tasks or not data.generated:

@@ -39,6 +39,8 @@ ODD_SWEEPS = {
     "all_failed": _sweep(grid={"downsample": [4000, 5000]}, **_FAILING),
     "too_short": _sweep(grid={"order": [0, 1]}, measures={"max_lag": 100}),
     "blocks": _sweep(grid={"order": [0, 3]}, params=SMALL["params"] | _IN_BLOCKS),
+    "untested": _sweep(datasets=["untested"], grid={"order": [0, 1]}),
+    "rooms": _sweep(datasets=["rooms"]),
     "points": _sweep(datasets=["cloud"], models=["ng", "som"]),
     # At order 0 these 13,500 cells are one model, so the sweep is large but quick.
     "large": _sweep(

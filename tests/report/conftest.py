@@ -80,11 +80,16 @@ def answered(tmp_path_factory):
 @pytest.fixture(scope="session")
 def odd(tmp_path_factory):
     """Sweeps of every unusual shape, in one folder."""
+    root, days = tmp_path_factory.mktemp("odd"), pd.date_range("2020-01-01", periods=320)
+    rooms = pd.DataFrame({"day": [*days, *days], "room": ["hall"] * 320 + ["loft"] * 320})
+    rooms.assign(heat=np.sin(np.arange(640) / 5)).to_csv(root / "rooms.csv", index=False)
     datasets = {
         "wave": {"path": "wave.csv"},
+        "untested": {"path": "wave.csv", "shares": [3, 1, 0]},
+        "rooms": {"path": "rooms.csv", "id": "room"},
         "cloud": {"generator": "gaussian_clouds", "n_clouds": 3, "points": 40},
     }
-    return _run(tmp_path_factory.mktemp("odd"), datasets, ODD_SWEEPS)
+    return _run(root, datasets, ODD_SWEEPS)
 
 
 @pytest.fixture(scope="session")

@@ -37,6 +37,14 @@ def test_the_spike_is_placed_by_its_row_in_the_file_despite_the_gap(readings):
     assert int(place[1]) == SPIKE + 1
 
 
+def test_series_that_share_their_dates_each_keep_them(odd):
+    views = chapter(odd, "rooms").signal.views
+    assert [(view["label"], view["x"][0]) for view in views] == [
+        ("hall", "2020-01-01"),
+        ("loft", "2020-01-01"),
+    ]
+
+
 def test_memory_does_not_help_on_noise(readings):
     found = chapter(readings, "temporal", "noise")
     assert section(found, "memory does").answer.startswith("Memory does not help")
@@ -59,6 +67,7 @@ def test_drift_is_reported(readings):
         ("some_failed", "1 of 2 cells failed"),
         ("all_failed", "every cell failed"),
         ("too_short", "No model could be chosen"),
+        ("untested", "test part does not confirm"),
         ("points", "2 nets mapped the points"),
     ],
 )

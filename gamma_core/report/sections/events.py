@@ -93,7 +93,7 @@ def section(name: str, dataset: Dataset, found: Scan, gallery: Gallery) -> Secti
     result.text.append(
         f"A row is flagged if it scores over {number(found.threshold)}, as {flagged:,} of the"
         f" {len(dataset.index('validation')):,} validation rows do. Ordinary data does so now and"
-        " then: look for scores far above the rest. Unusual need not mean faulty."
+        " then, so an event is strong only from twice that score. Unusual need not mean faulty."
     )
     if not events:
         return result
@@ -102,10 +102,10 @@ def section(name: str, dataset: Dataset, found: Scan, gallery: Gallery) -> Secti
     result.verdict = f"{count(len(events), 'event')}, {found.strong or 'none'} strong"
     where = f", in {_columns(signal, worst)}," if len(signal.columns) > 1 else ""
     result.answer = (
-        f"{count(len(events), 'unusual event')}, with {found.strong or 'none'} over twice the"
-        f" threshold. The strongest{where} lasts {signal.span(worst.stop - worst.start)} and peaks"
-        f" at {place(signal, worst.peak)}, at {number(worst.score / found.threshold, 2)} times the"
-        " threshold."
+        f"{count(len(events), 'unusual event')}, {found.strong or 'none'} strong."
+        f" The strongest{where} lasts {signal.span(worst.stop - worst.start)} and peaks"
+        f" at {place(signal, worst.peak)}, with a score of {number(worst.score)} against a"
+        f" threshold of {number(found.threshold)}."
     )
     result.table = _table(dataset, events[:_MOST_LISTED])
     result.table.caption = "Every event, the strongest first."
@@ -197,7 +197,7 @@ def printed_overview(dataset: Dataset, found: Scan) -> Figure:
         ax.set_xlim(time[0], time[-1])
         ax.xaxis.set_visible(ax is axes[-1])
     axes[-1].set_xlabel(label)
-    for part, start in part_starts(dataset).items():
+    for part, start in part_starts(part_of_rows(dataset)).items():
         above.text(time[start], 1.05, part, transform=above.get_xaxis_transform(), size=7)
         for ax in axes if start else ():
             ax.axvline(time[start], color=GREY, linewidth=0.6)

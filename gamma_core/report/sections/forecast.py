@@ -30,6 +30,7 @@ _PREDICTORS = {
 _MOST_COLUMNS = 50
 _HISTORY_POINTS = 600
 _FEW_TRIALS = 10
+_MOST_GAIN = 0.99
 
 
 def section(dataset: Dataset, forecaster: "Forecaster") -> Section:
@@ -99,12 +100,14 @@ def _verdict(errors: dict[str, float], span: str) -> Section:
 
 def _gain(ours: float, theirs: float) -> float:
     """Errors below a millionth of the signal's spread are rounding, and no gain rounds to 100%."""
-    return min(1 - max(ours, 1e-6) / max(theirs, 1e-6), 0.99)
+    return min(1 - max(ours, 1e-6) / max(theirs, 1e-6), _MOST_GAIN)
 
 
 def _gap(gain: float) -> str:
     if abs(gain) < 0.005:
         return "equal to"
+    if gain >= _MOST_GAIN:
+        return "at least 99% below"
     if gain < -1:
         return f"{number(1 - gain, 2)} times"
     return f"{abs(gain):.0%} {'below' if gain > 0 else 'above'}"

@@ -5,49 +5,61 @@ from typing import Any
 import numpy as np
 
 from gamma_core.datasets.dataset import SPLITS, Dataset
-from gamma_core.datasets.signal import run_lengths
+from gamma_core.datasets.signal import Signal, run_lengths
 from gamma_core.plot.style import BLUE, VERMILION
 from gamma_core.report import charts
 from gamma_core.report.document import Chart
-from gamma_core.report.timeline import Timeline, column_name
-from gamma_core.report.words import count
+from gamma_core.report.timeline import Timeline, column_name, rising_axis
 
 PARTS = ("training", "validation", "test")
-_MOST_CHANNELS = 8
+_MOST_CHANNELS, _MOST_SERIES = 8, 50
 _MOST_POINTS = 120_000
 
 
 def chart(dataset: Dataset, marks: list[tuple[int, int]], most_values: int) -> Chart:
     """`marks` are the events' (row, channel), the strongest first."""
     signal, channels = dataset.signal, telling_channels(dataset, marks, _MOST_CHANNELS)
-    timeline = Timeline(signal, min(_MOST_POINTS, most_values // (len(channels) + 1)))
-    panels = []
-    for channel in channels:
-        name, values = column_name(signal, channel), signal.values[:, channel]
-        traces = [charts.line(None, timeline.y(values), name, BLUE, "solid", 1, showlegend=False)]
-        if rows := [row for row, blamed in marks if blamed == channel]:
-            heights, ring = (
-                charts.numbers(values[rows]),
-                {"symbol": "circle-open", "line": {"width": 2}},
-            )
-            style = {"marker": ring, "hoverinfo": "skip", "showlegend": channel == marks[0][1]}
-            traces.append(
-                charts.dots(
-                    timeline.at(rows), heights, "The strongest events", VERMILION, 9, **style
-                )
-            )
-        panels.append((name, traces))
+    stretches = _stretches(signal)
+    points = min(_MOST_POINTS, most_values // (len(channels) + 1)) // len(stretches)
+    parts, views, bins = part_of_rows(dataset), [], []
+    for label, rows in stretches:
+        timeline = Timeline(signal.take(rows), points)
+        own = [(row - rows[0], channel) for row, channel in marks if rows[0] <= row <= rows[-1]]
+        panels = [_panel(timeline, channel, own) for channel in channels]
+        layout = {"label": label, "xaxis": timeline.axis, **_part_marks(parts[rows], timeline)}
+        views.append(charts.stacked(panels, timeline.x, **layout))
+        bins.append(timeline.bin)
 
     caption = "Drag to zoom; on a touch screen, tap the magnifier first."
     if len(channels) < len(signal.columns):
-        which = "those with the strongest events" if marks else "the first"
-        caption += f" Of {len(signal.columns):,} columns, these are {which}."
-    if timeline.bin > 1:
-        caption += (
-            f" Each {count(timeline.bin, 'row')} are drawn by their lowest and highest value."
-        )
-    view = charts.stacked(panels, timeline.x, xaxis=timeline.axis, **part_marks(dataset, timeline))
-    return Chart(views=[view], caption=caption)
+        which = "Those with the strongest events are among them." if marks else ""
+        caption += f" These are {len(channels)} of {len(signal.columns):,} columns. {which}"
+    if max(bins) > 1:
+        caption += f" Every {max(bins):,} rows are drawn by their lowest and highest value."
+    return Chart(views=views, menu="Series", caption=caption)
+
+
+def _stretches(signal: Signal) -> list[tuple[str, np.ndarray]]:
+    """Series that overlap in time are drawn one at a time, so that each keeps its dates."""
+    rows = np.arange(len(signal))
+    if signal.series is None or signal.time is None or rising_axis(signal)[0] is signal.time:
+        return [("", rows)]
+    series = np.split(rows, np.flatnonzero(np.diff(signal.series)) + 1)
+    named = [(signal.series_names[signal.series[own[0]]], own) for own in series]
+    return named if len(named) <= _MOST_SERIES else [("", rows)]
+
+
+def _panel(
+    timeline: Timeline, channel: int, marks: list[tuple[int, int]]
+) -> tuple[str, list[charts.Trace]]:
+    name, values = column_name(timeline.signal, channel), timeline.signal.values[:, channel]
+    traces = [charts.line(None, timeline.y(values), name, BLUE, "solid", 1, showlegend=False)]
+    if rows := [row for row, blamed in marks if blamed == channel]:
+        x, y = timeline.at(rows), charts.numbers(values[rows])
+        ring = {"symbol": "circle-open", "line": {"width": 2}}
+        style = {"marker": ring, "hoverinfo": "skip", "showlegend": channel == marks[0][1]}
+        traces.append(charts.dots(x, y, "The strongest events", VERMILION, 9, **style))
+    return name, traces
 
 
 def telling_channels(dataset: Dataset, marks: list[tuple[int, int]], most: int) -> list[int]:
@@ -66,17 +78,16 @@ def part_of_rows(dataset: Dataset) -> np.ndarray:
     return parts
 
 
-def part_starts(dataset: Dataset) -> dict[str, int]:
+def part_starts(parts: np.ndarray) -> dict[str, int]:
     """Each part's first row. Empty if several series are each split in their own time."""
-    parts = part_of_rows(dataset)
     stretches = run_lengths(np.diff(parts) != 0)
     starts = np.cumsum(stretches) - stretches
     return {PARTS[parts[start]]: start for start in starts} if len(starts) <= len(PARTS) else {}
 
 
-def part_marks(dataset: Dataset, timeline: Timeline) -> dict[str, Any]:
+def _part_marks(parts: np.ndarray, timeline: Timeline) -> dict[str, Any]:
     """A layout's lines and labels for where the validation and the test part begin."""
-    places = {part: timeline.at(start) for part, start in part_starts(dataset).items() if start}
+    places = {part: timeline.at(start) for part, start in part_starts(parts).items() if start}
     top = {"y": 1, "yref": "paper", "yanchor": "top", "xanchor": "left"}
     return {
         "shapes": [charts.rule(x) for x in places.values()],
