@@ -76,7 +76,7 @@ def print_curves(ax: Axes, settings: Sequence[Setting], variable: str) -> None:
         error_curve(
             xr.DataArray(runs, {"step": steps}, ("replicate", "step")), ax, setting.name, **style
         )
-    ax.set_ylim(0, 1.05 * ax.dataLim.ymax if ax.dataLim.ymax > 0 else 1)
+    ax.set_ylim(0, 1.05 * ax.dataLim.ymax if ax.lines and ax.dataLim.ymax > 0 else 1)
     ax.ticklabel_format(axis="y", scilimits=(-3, 4))
     ax.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
 

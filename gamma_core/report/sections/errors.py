@@ -26,7 +26,8 @@ _ERRORS = {"forecast_error": ("Forecast", "Rows ahead"), "recall_error": ("Recal
 
 
 def sections(study: Study, gallery: Gallery | None) -> list[Section]:
-    return [_errors(study, gallery), *_topology(study, gallery)]
+    is_tested = np.isfinite(study.scores("forecast_error", "test")).any()
+    return [*([_errors(study, gallery)] if is_tested else []), *_topology(study, gallery)]
 
 
 def _errors(study: Study, gallery: Gallery | None) -> Section:

@@ -7,6 +7,7 @@ import xarray as xr
 
 from gamma_core.datasets.dataset import Dataset
 from gamma_core.datasets.signal import Signal
+from gamma_core.errors import InputError
 from gamma_core.plot.style import BLUE, GREEN, GREY, INK, ORANGE, VERMILION
 from gamma_core.report import charts
 from gamma_core.report.document import Chart, Section, TextTable, View
@@ -35,7 +36,8 @@ _MOST_GAIN = 0.99
 
 def section(dataset: Dataset, forecaster: "Forecaster") -> Section:
     signal, horizon = dataset.signal, forecaster.horizon
-    test = dataset.index("test")
+    if not len(test := dataset.index("test")):
+        raise InputError("there is no test part to judge a forecast on")
     compared = compare_forecasts(signal.values, forecaster, scored=test, lengths=signal.lengths)
     errors = compared["error"].dropna("predictor")
     if compared.season == 1:  # it is then the last value

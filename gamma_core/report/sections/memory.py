@@ -102,8 +102,9 @@ def _describe(net: Setting, span: Callable[[int], str]) -> str:
 
 def _add_simple_forecasts(found: Section, net: Setting) -> None:
     """Memory may help a net whose forecast is still of no use."""
-    study, errors = net.study, {name: e.mean() for name, e in repetition_errors(net).items()}
-    if not errors or not np.isfinite(ours := net.runs("forecast_error").mean()):
+    study, ours = net.study, net.runs("forecast_error").mean()
+    curves = repetition_errors(net) if np.isfinite(ours) else {}
+    if not (errors := {name: curve.mean() for name, curve in curves.items()}):
         return
     rival, reach = min(errors, key=errors.__getitem__), study.measuring.leads[-1]
     is_better = ours < (1 - MARGIN) * errors[rival]
