@@ -67,7 +67,7 @@ def test_drift_is_reported(readings):
         ("some_failed", "1 of 2 cells failed"),
         ("all_failed", "every cell failed"),
         ("too_short", "No model could be chosen"),
-        ("untested", "test part does not confirm"),
+        ("untested", "untested: Memory does not help"),
         ("points", "2 nets mapped the points"),
     ],
 )
