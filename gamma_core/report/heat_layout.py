@@ -7,7 +7,7 @@ import numpy as np
 
 from gamma_core.plot.heat import SYMBOLS
 from gamma_core.report.names import model_name
-from gamma_core.report.study import Setting, Study
+from gamma_core.report.study import NetSetting, Study
 
 _MOST_ALONG_AXIS = 16
 
@@ -49,7 +49,7 @@ def lay_out(study: Study, most_maps: int, most_settings: int) -> HeatMaps:
         return SYMBOLS.get(axis, axis), list(map(model_name, values)) if axis == "model" else values
 
     shown = [axis for axis in others if axis in study.varied or axis == "model"]
-    titles = [_title(Setting(study, first).params, shown) for first in positions[:, 0, 0]]
+    titles = [_title(NetSetting(study, first).params, shown) for first in positions[:, 0, 0]]
     return HeatMaps(
         positions, titles, labels(names[0], positions[0, :, 0]), labels(names[1], positions[0, 0])
     )

@@ -12,7 +12,7 @@ from matplotlib.ticker import MaxNLocator
 from gamma_core.plot.curves import error_curve
 from gamma_core.plot.style import BLUE, GREEN, GREY, INK, ORANGE, PURPLE, SKY, VERMILION
 from gamma_core.report import charts
-from gamma_core.report.study import Setting, Study
+from gamma_core.report.study import NetSetting, Study
 
 BANDS = "Lines are means over replicates; bands span the lowest to the highest."
 LEGEND_ROW = 0.145  # inches
@@ -37,7 +37,7 @@ _SPARE_PENS = (Pen(INK, "dot"), Pen(SKY, "dashdot"), Pen(PURPLE, "solid"), Pen(G
 _PRINTED_DASHES: dict[str, Any] = {"dash": "--", "dot": ":", "dashdot": "-.", "solid": "-"}
 
 
-def lineup(study: Study) -> dict[str, Setting]:
+def lineup(study: Study) -> dict[str, NetSetting]:
     """The best setting of each family, on validation. The chosen one stands for its own.
 
     The delay line may come from another sweep.
@@ -62,14 +62,14 @@ def is_baseline(study: Study) -> bool:
     )
 
 
-def pens(settings: Sequence[Setting]) -> list[Pen]:
+def pens(settings: Sequence[NetSetting]) -> list[Pen]:
     """The second of a family, and a plugin's model, get a spare pen."""
     unused, spare = dict(PENS), cycle(_SPARE_PENS)
     families = (setting.params["family"] for setting in settings)
     return [unused.pop(family) if family in unused else next(spare) for family in families]
 
 
-def print_curves(ax: Axes, settings: Sequence[Setting], variable: str) -> None:
+def print_curves(ax: Axes, settings: Sequence[NetSetting], variable: str) -> None:
     for setting, pen in zip(settings, pens(settings), strict=True):
         style = {"color": pen.color, "linestyle": _PRINTED_DASHES[pen.dash]}
         steps, runs = setting.curve(variable)
@@ -88,7 +88,7 @@ def print_legend(ax: Axes) -> None:
         ax.legend(loc="upper left", bbox_to_anchor=(0, below), borderpad=0, handlelength=2.8)
 
 
-def curve_traces(settings: Sequence[Setting], variable: str) -> list[charts.Trace]:
+def curve_traces(settings: Sequence[NetSetting], variable: str) -> list[charts.Trace]:
     """What `print_curves` draws, for the page."""
     traces = []
     for setting, pen in zip(settings, pens(settings), strict=True):

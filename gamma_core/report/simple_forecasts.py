@@ -3,7 +3,7 @@
 import numpy as np
 
 from gamma_core.inputs import Series, as_starts, channel_scale, positions
-from gamma_core.report.study import Setting
+from gamma_core.report.study import NetSetting
 from gamma_core.sweep.measures.scaling import pooling_scale
 from gamma_core.tasks.forecast.history import standardised
 from gamma_core.tasks.forecast.seasons import find_seasons
@@ -11,7 +11,7 @@ from gamma_core.tasks.forecast.seasons import find_seasons
 LAST_VALUE, LAST_SEASON = "repeating the last value", "repeating the last season"
 
 
-def repetition_errors(net: Setting) -> dict[str, np.ndarray]:
+def repetition_errors(net: NetSetting) -> dict[str, np.ndarray]:
     """The RMS test error at each of the cube's leads. A signal may have no season to repeat."""
     dataset, leads = net.study.dataset, net.study.measuring.leads
     train, test = dataset.part("train"), dataset.part("test")

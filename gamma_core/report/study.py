@@ -108,11 +108,11 @@ class Study:
             return None
 
     @cached_property
-    def chosen(self) -> "Setting | None":
+    def chosen(self) -> "NetSetting | None":
         if self.choice is None:
             return None
         index = [self.cube.indexes[axis].get_loc(self.choice.coords[axis]) for axis in self.axes]
-        return Setting(self, int(np.ravel_multi_index(index, self.shape)))
+        return NetSetting(self, int(np.ravel_multi_index(index, self.shape)))
 
     @cached_property
     def ranking(self) -> np.ndarray:
@@ -180,7 +180,7 @@ class Study:
         """One number for each setting, or NaN unless all of its replicates have one."""
         return self.runs(variable, split).mean(axis=1)
 
-    def best(self, losses: np.ndarray | None = None, **wanted: Any) -> "Setting | None":
+    def best(self, losses: np.ndarray | None = None, **wanted: Any) -> "NetSetting | None":
         """The lowest-scoring setting with the `wanted` values, by default in the `ranking`."""
         losses = self.ranking if losses is None else losses
         eligible = np.isfinite(losses)
@@ -188,7 +188,7 @@ class Study:
             eligible &= self.table[name] == value
         if not eligible.any():
             return None
-        return Setting(self, int(np.where(eligible, losses, np.inf).argmin()))
+        return NetSetting(self, int(np.where(eligible, losses, np.inf).argmin()))
 
     @cached_property
     def peers(self) -> list["Study"]:
@@ -204,7 +204,7 @@ class Study:
 
 
 @dataclass(frozen=True)
-class Setting:
+class NetSetting:
     """One model and set of parameters: a cell of the cube, with all of its replicates."""
 
     study: Study

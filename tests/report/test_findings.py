@@ -6,7 +6,7 @@ import pytest
 
 from gamma_core.report.findings import summary
 from gamma_core.report.sections.memory import depth
-from gamma_core.report.study import Setting, Study
+from gamma_core.report.study import NetSetting, Study
 from gamma_core.report.words import listed, number
 from gamma_core.sweep.choose import choose_cell
 from gamma_core.sweep.results import Results, open_cube
@@ -22,7 +22,7 @@ def test_a_wave_needs_memory_and_its_span_is_in_the_files_time(readings):
 
 
 def test_a_memory_counts_the_blocks_that_params_set(odd):
-    assert depth(Setting(Study(Results(odd), "blocks", "wave"), 1).params) == 24
+    assert depth(NetSetting(Study(Results(odd), "blocks", "wave"), 1).params) == 24
 
 
 def test_the_columns_used_and_left_are_named(readings):

@@ -18,7 +18,7 @@ from gamma_core.report.lineup import (
 from gamma_core.report.names import MODEL_NAMES
 from gamma_core.report.papers.claims import GAMMA_PAPER, OURS, Claim, is_lower
 from gamma_core.report.sections import states
-from gamma_core.report.study import Setting, Study
+from gamma_core.report.study import NetSetting, Study
 from gamma_core.report.words import with_spread
 
 _FIG_1 = (
@@ -29,7 +29,7 @@ _FIG_1 = (
 )
 _TQE = "Temporal quantisation error"
 
-Pair = tuple[Setting, Setting]
+Pair = tuple[NetSetting, NetSetting]
 """The best gamma and the best merge setting of one model, as the paper compares them."""
 
 
@@ -41,13 +41,13 @@ def sections(study: Study, gallery: Gallery | None) -> list[Section]:
     return [section for section in found if section.claims]
 
 
-def fig_1_settings(study: Study) -> list[Setting]:
+def fig_1_settings(study: Study) -> list[NetSetting]:
     """SOM, NG, MSOM and γ-SOM as in the paper's Fig. 1, or none unless all four finished."""
     found = [setting for wanted in _FIG_1 if (setting := study.best(context="winner", **wanted))]
     return found if len(found) == len(_FIG_1) else []
 
 
-def _fig_1(study: Study, four: list[Setting], gallery: Gallery | None) -> Section:
+def _fig_1(study: Study, four: list[NetSetting], gallery: Gallery | None) -> Section:
     som, ng, merge, gamma = (setting.runs("tqe") for setting in four)
     steps = [is_lower(gamma, merge), is_lower(merge, som), is_lower(merge, ng)]
     claim = Claim(
@@ -75,7 +75,7 @@ def _fig_1(study: Study, four: list[Setting], gallery: Gallery | None) -> Sectio
     )
 
 
-def printed_fig_1(groups: dict[str, list[Setting]]) -> Figure:
+def printed_fig_1(groups: dict[str, list[NetSetting]]) -> Figure:
     room = LEGEND_ROW * max(map(len, groups.values()))
     figure, axes = panels(1, len(groups), size=(2.85, 2.1), bottom=0.55 + room)
     for letter, ax, (title, settings) in zip("ab", axes, groups.items(), strict=False):
@@ -167,5 +167,5 @@ def our_aims(study: Study) -> list[Claim]:
     return claims
 
 
-def _measured(settings: list[Setting], variable: str) -> str:
+def _measured(settings: list[NetSetting], variable: str) -> str:
     return "; ".join(f"{net.name} {with_spread(net.runs(variable))}" for net in settings)

@@ -10,7 +10,7 @@ from gamma_core.report.gallery import Gallery
 from gamma_core.report.papers.claims import TOPOLOGY_PAPER, Claim, is_lower, unanimous
 from gamma_core.report.papers.pixels import printed_pixels
 from gamma_core.report.sections import maps
-from gamma_core.report.study import Setting, Study, studies
+from gamma_core.report.study import NetSetting, Study, studies
 
 _CLOUDS, _PIXELS = "gaussian_clouds", "synthetic_pixels"
 _DATA = {_CLOUDS: "Gaussian clouds", _PIXELS: "synthetic pixels"}
@@ -60,18 +60,18 @@ def sections(study: Study, gallery: Gallery | None) -> list[Section]:
     return found
 
 
-def _repeats(study: Study) -> Iterator[tuple[Experiment, Setting]]:
+def _repeats(study: Study) -> Iterator[tuple[Experiment, NetSetting]]:
     if any((study.spec.get(key) or size) != size for key, size in _CLOUD_SIZES.items()):
         return
     for experiment in _EXPERIMENTS:
         if experiment.generator == study.spec["generator"]:
             finished = np.flatnonzero(np.isfinite(study.scores("phi")))
-            nets = (Setting(study, at) for at in finished)
+            nets = (NetSetting(study, at) for at in finished)
             if net := next((net for net in nets if _is_net_of(experiment, net)), None):
                 yield experiment, net
 
 
-def _is_net_of(experiment: Experiment, net: Setting) -> bool:
+def _is_net_of(experiment: Experiment, net: NetSetting) -> bool:
     params = net.params
     if params["model"] != "gcs" or params.get("stop") == "topology":
         return False
@@ -80,13 +80,13 @@ def _is_net_of(experiment: Experiment, net: Setting) -> bool:
     return bool((net.runs("units") == experiment.units).all())
 
 
-def _without_removal(study: Study) -> Setting | None:
+def _without_removal(study: Study) -> NetSetting | None:
     """The sweep's other experiment on the same data."""
     same = (other for other in studies(study.results, study.sweep) if other.spec == study.spec)
     return next((net for other in same for found, net in _repeats(other) if found.units), None)
 
 
-def _median_replicate(net: Setting) -> int:
+def _median_replicate(net: NetSetting) -> int:
     phi = net.runs("phi")
     return int(np.argsort(phi)[(len(phi) - 1) // 2])
 
@@ -104,7 +104,7 @@ def _fig_2(study: Study, replicate: int, gallery: Gallery) -> Section:
 
 
 def _tests(
-    experiment: Experiment, net: Setting, whole: Setting | None
+    experiment: Experiment, net: NetSetting, whole: NetSetting | None
 ) -> Iterator[tuple[str, str, bool | None]]:
     """Each statement, with what was measured and whether it holds."""
     phi, units = net.runs("phi"), net.runs("units")
@@ -133,7 +133,7 @@ def _tests(
         yield "Φ falls to 0 for k > 0", f"it ends at {_range(right)}", unanimous(right == 0)
 
 
-def _plateau(net: Setting, sign: int) -> np.ndarray:
+def _plateau(net: NetSetting, sign: int) -> np.ndarray:
     """Φ at k = ±(N − 1) in each replicate, where only pairs in different components still count."""
     phi = net.curve("phi")[1]
     ends = phi.shape[1] // 2 + sign * (net.runs("units").astype(int) - 1)

@@ -7,7 +7,7 @@ from gamma_core.inputs import channel_scale
 from gamma_core.plot.regimes import regime_color
 from gamma_core.report import agreement, charts
 from gamma_core.report.document import Chart, Section, View
-from gamma_core.report.study import Setting, Study
+from gamma_core.report.study import NetSetting, Study
 from gamma_core.report.timeline import column_name
 from gamma_core.report.words import count, listed, with_spread
 
@@ -18,7 +18,7 @@ _MOST_GROUPS = 30
 
 def section(study: Study, with_models: bool) -> Section:
     errors = study.scores("quantization_error")
-    nets = [Setting(study, at) for at in np.argsort(errors)[: np.isfinite(errors).sum()]]
+    nets = [NetSetting(study, at) for at in np.argsort(errors)[: np.isfinite(errors).sum()]]
     found = Section(title="Which clusters are there?")
     found.text = [_describe(net) for net in nets[:_MOST_NETS_DESCRIBED]]
     meshes = [net for net in nets if net.params["model"] in ("gcs", "gng")]
@@ -54,7 +54,7 @@ def section(study: Study, with_models: bool) -> Section:
     return found
 
 
-def _describe(net: Setting) -> str:
+def _describe(net: NetSetting) -> str:
     facts = [
         count(round(units), "unit") for units in [net.runs("units").mean()] if np.isfinite(units)
     ]

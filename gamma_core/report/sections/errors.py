@@ -19,7 +19,7 @@ from gamma_core.report.lineup import (
 from gamma_core.report.names import measure_name
 from gamma_core.report.papers import gamma
 from gamma_core.report.simple_forecasts import repetition_errors
-from gamma_core.report.study import Setting, Study
+from gamma_core.report.study import NetSetting, Study
 from gamma_core.report.words import capitalised
 
 _ERRORS = {"forecast_error": ("Forecast", "Rows ahead"), "recall_error": ("Recall", "Rows back")}
@@ -53,7 +53,7 @@ def _errors(study: Study, gallery: Gallery | None) -> Section:
     return found
 
 
-def printed_errors(settings: list[Setting]) -> Figure:
+def printed_errors(settings: list[NetSetting]) -> Figure:
     figure, axes = panels(1, 2, size=(2.85, 1.9), bottom=0.55 + LEGEND_ROW * len(settings))
     for letter, ax, (variable, (title, along)) in zip("ab", axes, _ERRORS.items(), strict=True):
         print_curves(ax, settings, variable)
@@ -84,7 +84,7 @@ def _topology(study: Study, gallery: Gallery | None) -> list[Section]:
     return [found]
 
 
-def printed_topographic_functions(nets: list[Setting]) -> Figure:
+def printed_topographic_functions(nets: list[NetSetting]) -> Figure:
     figure, (ax,) = panels(size=(5.2, 1.9), bottom=0.55 + LEGEND_ROW * len(nets))
     print_curves(ax, nets, "phi")
     ax.set(xlabel="Hops k", ylabel="Φ(k)")

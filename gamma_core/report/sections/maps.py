@@ -11,7 +11,7 @@ from gamma_core.plot.topology import data_with_mesh, topographic_function
 from gamma_core.report.document import Picture, Section
 from gamma_core.report.gallery import Gallery
 from gamma_core.report.names import MODEL_NAMES
-from gamma_core.report.study import Setting, Study
+from gamma_core.report.study import NetSetting, Study
 
 TITLE = "What does the map look like?"
 _MOST_PLANES = 12
@@ -42,7 +42,7 @@ def of_points(study: Study, gallery: Gallery, but: str | None) -> list[Section]:
         finished = np.flatnonzero(np.isfinite(phi) & (study.table["model"] == kind))
         if kind == but or kind not in MODEL_NAMES or not len(finished):
             continue
-        net = Setting(study, finished[np.argsort(phi[finished])[(len(finished) - 1) // 2]])
+        net = NetSetting(study, finished[np.argsort(phi[finished])[(len(finished) - 1) // 2]])
         title, stem = f"{net.name} on {study.name}", f"{study.name}-{kind}"
         pictures = [overview(net, 0, f"topology-{stem}", title, gallery)]
         if hasattr(model := net.model(), "layout_"):
@@ -59,7 +59,7 @@ def of_points(study: Study, gallery: Gallery, but: str | None) -> list[Section]:
     return found
 
 
-def overview(net: Setting, replicate: int, name: str, title: str, gallery: Gallery) -> Picture:
+def overview(net: NetSetting, replicate: int, name: str, title: str, gallery: Gallery) -> Picture:
     """The net over its points, with Φ(k) and all the maps that it has."""
     model, x = net.model(replicate), net.study.dataset.part("train", replicate).values
     figure = _overview(model, x)

@@ -13,7 +13,7 @@ from gamma_core.report.gallery import Gallery
 from gamma_core.report.names import measure_name
 from gamma_core.report.papers.claims import MARGIN
 from gamma_core.report.simple_forecasts import repetition_errors
-from gamma_core.report.study import Setting, Study
+from gamma_core.report.study import NetSetting, Study
 from gamma_core.report.words import capitalised, count, listed, number
 from gamma_core.sweep.choose import Choice
 
@@ -69,7 +69,7 @@ def section(study: Study, gallery: Gallery | None) -> Section:
     return found
 
 
-def _answer(net: Setting, choice: Choice, span: Callable[[int], str]) -> tuple[str, str]:
+def _answer(net: NetSetting, choice: Choice, span: Callable[[int], str]) -> tuple[str, str]:
     """In a few words, and in full."""
     error = measure_name(net.study.cube, net.study.criterion)
     if choice.memory_helps is None:
@@ -89,7 +89,7 @@ def _answer(net: Setting, choice: Choice, span: Callable[[int], str]) -> tuple[s
     return f"About {length}" if length else "Memory helps", answer
 
 
-def _describe(net: Setting, span: Callable[[int], str]) -> str:
+def _describe(net: NetSetting, span: Callable[[int], str]) -> str:
     block, trend = int(net.params["downsample"]), int(net.params["detrend"])
     filters = [f"subtracts the mean of the last {span(trend)}"] * (trend > 0)
     filters += [f"averages blocks of {span(block)}"] * (block > 1)
@@ -100,7 +100,7 @@ def _describe(net: Setting, span: Callable[[int], str]) -> str:
     return f"{sentence} It first {listed(filters)}." if filters else sentence
 
 
-def _add_simple_forecasts(found: Section, net: Setting) -> None:
+def _add_simple_forecasts(found: Section, net: NetSetting) -> None:
     """Memory may help a net whose forecast is still of no use."""
     study, ours = net.study, net.runs("forecast_error").mean()
     curves = repetition_errors(net) if np.isfinite(ours) else {}
@@ -135,19 +135,21 @@ def gain(study: Study) -> float:
 
 def _depths_nearly_best(study: Study) -> list[int]:
     best = np.nanmin(study.ranking)
-    nets = (Setting(study, at) for at in np.flatnonzero(study.ranking <= best + MARGIN * abs(best)))
+    nets = (
+        NetSetting(study, at) for at in np.flatnonzero(study.ranking <= best + MARGIN * abs(best))
+    )
     return sorted({depth(net.params) for net in nets if net.is_ours})
 
 
-def _error_by_depth(study: Study, chosen: Setting) -> list[Chart]:
+def _error_by_depth(study: Study, chosen: NetSetting) -> list[Chart]:
     scores, static = study.scores(study.criterion), study.best(family="static")
     ranked = np.argsort(study.ranking)[: min(np.isfinite(scores).sum(), _MOST_DOTS)]
-    nets = [net for at in ranked if (net := Setting(study, at)).is_ours and net.params["order"]]
+    nets = [net for at in ranked if (net := NetSetting(study, at)).is_ours and net.params["order"]]
     if not nets or static is None:
         return []
 
     def dots(
-        shown: list[Setting], name: str, color: str, size: int, **style: object
+        shown: list[NetSetting], name: str, color: str, size: int, **style: object
     ) -> charts.Trace:
         depths = [depth(net.params) for net in shown]
         heights = charts.significant([scores[net.position] for net in shown])

@@ -14,7 +14,7 @@ from gamma_core.report.gallery import Gallery
 from gamma_core.report.heat_layout import HeatMaps, is_logarithmic, lay_out, thinned
 from gamma_core.report.names import measure_name
 from gamma_core.report.provenance import without_folders
-from gamma_core.report.study import Setting, Study
+from gamma_core.report.study import NetSetting, Study
 from gamma_core.report.words import capitalised, number
 
 _MOST_MAPS, _MOST_PRINTED_MAPS, _MAPS_IN_A_ROW = 12, 8, 4
@@ -83,7 +83,7 @@ def _explorer(study: Study, maps: HeatMaps) -> dict[str, Any]:
     shown = maps.positions.ravel()
     trace, axes = charts.heat_map(maps.rows, maps.columns, showscale=False, hoverinfo="text")
 
-    def place(setting: Setting | None) -> int | None:
+    def place(setting: NetSetting | None) -> int | None:
         return shown.tolist().index(setting.position) if setting else None
 
     among_shown = np.where(np.isin(np.arange(study.size), shown), study.ranking, np.nan)
@@ -93,7 +93,7 @@ def _explorer(study: Study, maps: HeatMaps) -> dict[str, Any]:
         "rows": rows,
         "columns": columns,
         "map": charts.view([trace], height=60 + min(150, 34 * rows), **axes),
-        "names": [Setting(study, at).name for at in shown],
+        "names": [NetSetting(study, at).name for at in shown],
         "failures": [
             without_folders(max(causes, key=len))[:200]
             for causes in study.values("failure")[shown, :, 0]

@@ -15,7 +15,7 @@ from gamma_core.report.document import Picture, Section
 from gamma_core.report.gallery import Gallery
 from gamma_core.report.lineup import PENS, lineup
 from gamma_core.report.names import measure_name
-from gamma_core.report.study import Setting, Study
+from gamma_core.report.study import NetSetting, Study
 from gamma_core.sweep.measures.reference import reference
 
 TITLE = "Which states do the nets find?"
@@ -50,7 +50,7 @@ def section(study: Study, gallery: Gallery) -> Section | None:
     )
 
 
-def pictures(study: Study, nets: list[Setting], gallery: Gallery) -> list[Picture]:
+def pictures(study: Study, nets: list[NetSetting], gallery: Gallery) -> list[Picture]:
     truth, train = reference(study.dataset, 0, study.measuring), study.dataset.part("train")
     trajectories = [
         _Trajectory("Delay embedding" if truth.embedding else "True state", INK, truth.states)
