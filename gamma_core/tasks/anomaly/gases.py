@@ -102,19 +102,11 @@ def _fill_gaps(values: Singles) -> None:
 
 
 def _train(windows: Singles, n_units: int, rng: np.random.Generator) -> Singles:
-    """One gentle pass, from units that start far apart and so keep the rare shapes."""
+    """The units start far apart, and so keep the rare shapes."""
     units = windows[farthest_points(np.ascontiguousarray(windows.T), n_units)]
     if len(windows) <= n_units:
         return units
-    gas = NeuralGas(
-        n_units,
-        epochs=1,
-        horizon=1,
-        init=units,
-        standardize=False,
-        random_state=int(rng.integers(2**32)),
-        first_width=0.5,
-        weight_rate=(0.3, 0.05),
-    )
+    seed = int(rng.integers(2**32))
+    gas = NeuralGas(n_units, init=units, standardize=False, random_state=seed, n_jobs=1)
     gas.fit(Series(np.ascontiguousarray(windows, float), np.array([0, len(windows)])))
     return gas.prototypes_[:, 0].astype(np.float32)
