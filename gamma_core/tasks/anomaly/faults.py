@@ -9,7 +9,8 @@ _STRETCHES = 8
 _RECURRING = 3  # what comes up in this many stretches is part of the signal
 _MARGIN = 3
 _MOST_FAULTS = 0.05
-_FAR = 30
+_FAR = 30  # times the width of the bulk
+_MOST_FAR = 0.25  # of the rows; more are a state of the signal
 
 
 def isolated_peaks(statistic: NDArray[Any], least: float = 0) -> NDArray[np.bool_]:
@@ -17,7 +18,7 @@ def isolated_peaks(statistic: NDArray[Any], least: float = 0) -> NDArray[np.bool
 
     Nothing is isolated if it fills over 5% of the rows, or lasts to the end: that is a new state.
     """
-    known = statistic[statistic == statistic]
+    known = statistic[np.isfinite(statistic)]
     if len(known) >= 4 * _STRETCHES:
         peaks = np.maximum.reduceat(known, np.arange(_STRETCHES) * len(known) // _STRETCHES)
         usual = np.median(known)
@@ -32,11 +33,11 @@ def far_values(values: NDArray[Any]) -> NDArray[np.bool_]:
 
     The bulk is that of the distinct values, so a channel that is mostly 0 keeps the others.
     """
-    distinct = np.unique(values[values == values])
+    distinct = np.unique(values)
     trimmed = max(1, int(_MOST_FAULTS * len(distinct)))
     bulk = distinct[trimmed:-trimmed]
     if len(bulk) < 3:
         return np.zeros(len(values), bool)
     margin = _FAR * (bulk[-1] - bulk[0])
     far = (values < bulk[0] - margin) | (values > bulk[-1] + margin)
-    return far & (far.mean() < 0.25)
+    return far & (far.mean() < _MOST_FAR)

@@ -28,19 +28,15 @@ class Gases(NamedTuple):
     variance: Singles  # (channel,): the usual one within a window; 0 where they are not tempered
     units: Singles  # (channel, unit, tap)
 
-    def match(self, signal: Singles, fair: bool = False) -> tuple[Singles, Winners]:
+    def match(self, signal: Singles, lenient: bool = True) -> tuple[Singles, Winners]:
         """The RMS distance and winner of each window that holds a row, in the order of their ends.
 
-        A missing tap counts as a match, so that gaps raise no alarms; with `fair`, it counts as
-        the mean of the others. A window that lacks too many has NaN, and the winner −1.
+        It is over the known taps. A window that lacks too many has NaN, and the winner −1.
         """
         blocks, stride = _blocks(signal, self.width), block_rows(self.width)
-        sums, counts, winners = window_distances(
-            blocks, stride, self.variance, self.units, not fair
-        )
-        taps = np.float32(self.units.shape[2])
-        lacking = counts < _FEWEST_TAPS * taps
-        distances = np.sqrt(sums / np.where(lacking, np.nan, counts if fair else taps))
+        sums, counts, winners = window_distances(blocks, stride, self.variance, self.units, lenient)
+        lacking = counts < _FEWEST_TAPS * self.units.shape[2]
+        distances = np.sqrt(sums / np.where(lacking, np.nan, counts))
         return distances, np.where(lacking, -1, winners.astype(np.int16))
 
 
@@ -76,7 +72,7 @@ def cross_fit(channel: Singles, width: int, n_units: int, rng: np.random.Generat
         variance += np.square(np.concatenate(samples)).mean() + LEAST_SPREAD**2
         samples = [s * gain(np.square(s).mean(axis=1, keepdims=True), variance) for s in samples]
     both = Gases(width, np.full(2, variance), np.array([_train(s, n_units, rng) for s in samples]))
-    distances, winners = both.match(np.array([channel, channel]), fair=True)
+    distances, winners = both.match(np.array([channel, channel]), lenient=False)
     winners[1, winners[1] >= 0] += n_units
     other = (second <= 0.5).astype(int), np.arange(len(second))
     return CrossFit(variance, both.units.reshape(-1, taps), distances[other], winners[other])

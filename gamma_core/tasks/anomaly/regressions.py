@@ -25,6 +25,7 @@ _LAGS = (0, -1, 1, -2, 2, -4, 4, -8, 8, -16, 16)
 REACH = max(_LAGS) + 1
 _CHANGE_ROWS = 4  # partners are found by their changes, as any two drifts correlate
 _ROWS_PER_INPUT = 10
+_WILD = 15  # times as far out as the value, and as one standard deviation
 
 
 @storable
@@ -38,7 +39,10 @@ class Regression(NamedTuple):
     def errors(self, wide: Singles) -> Singles:
         """In the estimate's own spreads. `wide` is the signal with `REACH` more rows each side."""
         values = _gather(wide, self.taps) - self.mean[:, None].astype(np.float32)
-        missing = values != values
+        # A wild input would pass its fault on to the value, in another row or channel.
+        far = np.abs(values) / np.sqrt(self.covariance.diagonal()[:, None], dtype=np.float32)
+        values[far > _WILD * np.maximum(far[0], 1)] = np.nan
+        missing = np.isnan(values)
         errors = _weighted_sum(self._weights(np.zeros((1, len(values)), bool)).T, values)
         rows = np.flatnonzero(missing.any(axis=0) & ~missing[0])
         codes = 2 ** np.arange(len(values)) @ missing[:, rows]
@@ -97,7 +101,7 @@ def fit_regressions(signal: Singles) -> tuple[Spikes, Relations]:
 def _partners(signal: Singles) -> list[list[tuple[int, int]]]:
     """For each channel, the few others whose changes follow its own best, each at its best lag."""
     changes = signal[:, _CHANGE_ROWS:] - signal[:, :-_CHANGE_ROWS]
-    rows = (changes == changes).sum(axis=1)
+    rows = np.isfinite(changes).sum(axis=1)
     changes = np.nan_to_num(changes - mean_of_known(changes))
     changes /= np.linalg.norm(changes, axis=1, keepdims=True) + 1e-30
     wide = padded(changes, REACH, REACH, 0)

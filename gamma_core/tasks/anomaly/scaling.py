@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gamma_core.inputs import Floats, mean_and_spread
 from gamma_core.storage import storable
@@ -33,11 +34,10 @@ class Scaling(NamedTuple):
         spread = np.where(constant, 1, self.spread)
         return (change.clip(-_FARTHEST * spread, _FARTHEST * spread) / spread).astype(np.float32)
 
-    def outside(self, values: Floats, ranges: float = 0) -> np.ndarray:
+    def outside(self, values: Floats, ranges: float = 0) -> NDArray[np.bool_]:
         """(channel, time): beyond the training rows' range, by so many times its width."""
-        margin = ranges * (self.high - self.low) + _NO_CHANGE * np.abs(self.mean) * (
-            self.spread == 0
-        )
+        rounding = np.where(self.spread == 0, _NO_CHANGE * np.abs(self.mean), 0)
+        margin = ranges * (self.high - self.low) + rounding
         return (self.low - margin > values.T) | (self.high + margin < values.T)
 
 
@@ -45,7 +45,7 @@ def fit_scaling(values: Floats) -> Scaling:
     """Values that are plainly faults are left out, and so lie `outside`."""
     facts = np.full((4, values.shape[1], 1), np.nan)
     for channel, column in enumerate(values.T):
-        known = column[column == column]
+        known = column[np.isfinite(column)]
         if len(known):
             known = known[~far_values(known)]
             known = known[~isolated_peaks(np.abs(known - np.median(known)))]

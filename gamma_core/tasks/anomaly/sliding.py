@@ -26,7 +26,7 @@ def padded(values: Singles, before: int, after: int, fill: float = np.nan) -> Si
 
 def known_mean(values: Singles, width: int, fewest: int = 1) -> Singles:
     """The mean of each window's known values, or NaN where it has fewer than `fewest`."""
-    known = values == values
+    known = np.isfinite(values)
     totals = over_windows(np.add, np.where(known, values, 0), width)
     counts = over_windows(np.add, known.astype(np.float32), width)
     return totals / np.where(counts >= fewest, counts, np.nan)

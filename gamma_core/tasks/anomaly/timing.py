@@ -21,6 +21,7 @@ from gamma_core.tasks.anomaly.deviation import (
 from gamma_core.tasks.anomaly.sliding import Singles, mean_around, over_windows, padded
 
 _PRIOR_VISITS = 5  # the spread of all units counts as so many visits to each
+_LEAST_SURPRISE = 0.05  # added to its spread, which is 0 for a flawless rhythm
 
 Winners = NDArray[np.int16]  # (channel, time): for the window that ends at each row, or −1
 
@@ -62,7 +63,9 @@ def fit_timing(signal: Singles, winners: Winners, n_units: int, block: int) -> T
     spread += LEAST_SPREAD
     surprise = _surprise(steps, winners, mean, spread, block)
     usual = usual_of(surprise, 2 * block)
-    return Timing(block, mean, spread, band_of(surprise, Usual(usual.centre, usual.spread + 0.05)))
+    return Timing(
+        block, mean, spread, band_of(surprise, Usual(usual.centre, usual.spread + _LEAST_SURPRISE))
+    )
 
 
 def _steps(signal: Singles, block: int) -> Singles:

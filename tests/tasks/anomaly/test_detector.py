@@ -74,6 +74,15 @@ def test_a_slight_shift_has_a_longer_scale_than_a_spike(detector):
     assert events.loc[["level"], "scale"].min() >= 16
 
 
+def test_a_wild_value_is_not_blamed_on_a_channel_that_follows_it():
+    x = plant(2500, 0)
+    x["heat"] = x["heat"].shift(16)
+    x.loc[2200, "load"] = -9999
+    events = AnomalyDetector(random_state=0).fit(x[:2000]).anomalies(x[2000:])
+    assert events["channels"].tolist() == [("load",)]
+    assert events["stop"][0] <= 205
+
+
 def test_early_beats_stand_out_though_the_training_rows_hold_some():
     rng = np.random.default_rng(0)
     early = rng.random(400) < 0.02
