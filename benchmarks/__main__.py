@@ -12,6 +12,7 @@ TOPICS = (
     "recurrence",
     "measures",
     "growing",
+    "anomalies",
     "readers",
     "report",
     "startup",

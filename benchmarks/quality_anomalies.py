@@ -1,150 +1,145 @@
-"""The anomaly score on abnormal heartbeats and on faults injected into the laser series.
+"""How well `AnomalyDetector` does at its defaults, on labelled and on spoiled public data.
 
     python -m benchmarks.quality_anomalies --data DIR
 
-DIR holds mitdb/100.* and santafe_laser.npy; needs wfdb and stumpy. Order and β are those with the
-least error on validation data, so no label is used. The matrix profile is each window's
-z-normalised distance to its nearest window of the training data.
+DIR holds mitdb/100.*, ETTh1.csv, santafe_laser.npy and anomalies/{tsb_ad,ucr,skab,smd}.npz. The
+archives have the keys `series|field`: `x`; `train`, the rows to fit on; and either `label` or the
+one anomaly's `start` and `stop`. `window` is the widest buffer of VUS-PR, and `tspulse` and
+`matrix_profile` are TSB-AD's published scores.
 """
 
 import argparse
-from collections.abc import Callable
-from functools import partial
-from itertools import product
+from collections import defaultdict
 from pathlib import Path
-from typing import Any
+from types import SimpleNamespace
 
-import numba
 import numpy as np
-import stumpy
+import pandas as pd
 import wfdb
-from numpy.typing import NDArray
-from scipy.ndimage import maximum_filter1d
-from sklearn.metrics import roc_auc_score
+from scipy.ndimage import distance_transform_edt, label, maximum, maximum_filter1d
+from sklearn.metrics import average_precision_score, roc_auc_score
 
-from benchmarks.harness import seconds
-from gamma_core import NeuralGas, metrics
-
-Floats = NDArray[np.float64]
-Score = Callable[[Floats], Floats]
-
-SEEDS = range(3)
-MINUTE, BLOCK = 60 * 360, 8
-FAULT_ROWS, TRIALS, FALSE_ALARMS = 40, 50, 0.005
+from gamma_core import AnomalyDetector
+from gamma_core.inputs import Floats
 
 
-def chosen_models(train: Floats, validation: Floats, block: int) -> dict[str, NeuralGas]:
-    """For each seed, the model with the least forecast error and the one with the least recall."""
-
-    def error(model: NeuralGas, measure: Callable[..., Any]) -> float:
-        parts = [
-            (blocks(x, block), model.predict(x)[block - 1 :: block]) for x in (train, validation)
-        ]
-        return float(measure(*parts[0], *parts[1]).mean())
-
-    chosen = {}
-    for seed in SEEDS:
-        models = [
-            NeuralGas(100, order, beta, context="signal", downsample=block, random_state=seed).fit(
-                train
-            )
-            for order, beta in product((1, 2, 4, 6, 9), (0.1, 0.3, 0.5, 0.7, 0.9))
-        ]
-        for measure in (metrics.forecast_error, metrics.recall_error):
-            best = min(models, key=partial(error, measure=measure))
-            chosen[f"by {measure.__name__}, seed {seed}: order {best.order}, β {best.beta}"] = best
-    return dict(sorted(chosen.items()))
+def read_archive(path: Path) -> dict[str, SimpleNamespace]:
+    archive: dict[str, SimpleNamespace] = defaultdict(SimpleNamespace)
+    for key, value in np.load(path).items():
+        name, field = key.split("|")
+        setattr(archive[name], field, value[()])
+    return archive
 
 
-def blocks(x: Floats, block: int) -> Floats:
-    return x[: len(x) // block * block].reshape(-1, block).mean(axis=1)
+def vus_pr(scores: Floats, faulty: Floats, widest: int) -> float:
+    """The area under the precision-recall curve, averaged over buffers around each anomaly.
+
+    A flagged row in a buffer earns part of a hit (Paparrizos et al. 2022). Recall is weighted by
+    the share of anomalies that have a flagged row.
+    """
+    ranked = np.sort(scores)[::-1]
+    thresholds = ranked[np.linspace(0, len(scores) - 1, 250).astype(int)]
+    flagged = np.searchsorted(-ranked, -thresholds, side="right")
+    distance = distance_transform_edt(~faulty)
+    near = maximum_filter1d(faulty, widest + 3)
+    first_flagged, distance = np.searchsorted(-thresholds, -scores[near]), distance[near]
+
+    def running(steps: Floats, weights: Floats | None = None) -> Floats:
+        return np.bincount(steps.astype(int), weights, len(thresholds)).cumsum()
+
+    inside, areas = running(first_flagged, distance == 0), []
+    for buffer in range(widest + 1):
+        covered = distance <= buffer // 2
+        credit = np.sqrt(1 - (distance / max(buffer, 1)).clip(max=1)) * covered * (distance > 0)
+        beside = running(first_flagged, credit)
+        groups, count = label(covered)
+        found = running(-maximum(-first_flagged, groups, range(1, count + 1))) / count
+        recall = found * np.minimum((inside + beside) / (faulty.sum() + beside / 2), 1)
+        areas.append(np.diff(recall, prepend=0) @ ((inside + beside) / flagged))
+    return float(np.mean(areas))
 
 
-def matrix_profile(train: Floats, window: int, block: int = 1) -> Score:
-    """Scores at the middle of each window, on block means like the model's."""
+def figures_of(case: SimpleNamespace) -> dict[str, float]:
+    detector = AnomalyDetector(random_state=0).fit(case.x[: case.train])
+    scores, new = detector.anomaly_score(case.x), slice(case.train, None)
+    if hasattr(case, "start"):
+        top, slack = case.train + scores[new].argmax(), max(case.stop - case.start, 100)
+        return {"top-1 hits": case.start - slack <= top <= case.stop + slack}
+    flagged, faulty = scores[new] > detector.threshold_, case.label[new]
+    figures = {"normal rows flagged": flagged[~faulty].mean()}
+    if hasattr(case, "window"):
+        rivals = {
+            name: vars(case)[name] for name in ("tspulse", "matrix_profile") if name in vars(case)
+        }
+        return {"VUS-PR": vus_pr(scores, case.label, case.window), **rivals, **figures}
+    centred = case.x - case.x[: case.train].mean(axis=0)
+    hotelling = (centred @ np.linalg.pinv(np.cov(centred[: case.train].T)) * centred).sum(axis=1)
+    cut = case.train * 3 // 4
+    detector.fit(case.x[:cut]).calibrate(case.x[cut : case.train], before=case.x[:cut])
+    after_calibrating = detector.anomaly_score(case.x)[new] > detector.threshold_
+    return figures | {
+        "the same, calibrated": after_calibrating[~faulty].mean(),
+        "faulty rows flagged": flagged[faulty].mean(),
+        "AUC-PR": average_precision_score(faulty, scores[new]),
+        "Hotelling's T²": average_precision_score(faulty, hotelling[new]),
+    }
 
-    def score(x: Floats) -> Floats:
-        profile = stumpy.stump(
-            blocks(x, block), window, blocks(train, block), ignore_trivial=False
-        ).P_
-        return np.repeat(np.pad(profile, window // 2), block)
 
-    return score
+def archives(data: Path) -> None:
+    for name in ("tsb_ad", "ucr", "skab", "smd"):
+        cases = read_archive(data / "anomalies" / f"{name}.npz")
+        table = pd.DataFrame(map(figures_of, cases.values()), list(cases), dtype=float)
+        print(f"{name}, {len(table)} series:", table.mean().round(3).to_dict(), flush=True)
+        if name == "tsb_ad":
+            print(table.groupby(lambda series: series.split("_")[1]).mean().round(2))
 
 
-def compare_times(model: NeuralGas, profile: Score, train: Floats, x: Floats) -> None:
-    ours = seconds(lambda: model.fit(train).anomaly_score(x), 2)
-    print(f"  fit and score {ours:.3f} s; matrix profile {seconds(lambda: profile(x), 2):.3f} s")
+def in_service(x: Floats) -> tuple[AnomalyDetector, Floats]:
+    """A detector fitted on 60% and calibrated on 20%, as `gamma-sweep run` does, and the rest."""
+    train, validation, test = np.split(x, [len(x) * 6 // 10, len(x) * 8 // 10])
+    return AnomalyDetector(random_state=0).fit(train).calibrate(validation, before=train), test
 
 
 def heartbeats(data: Path) -> None:
     record = data / "mitdb" / "100"
-    x = np.ascontiguousarray(wfdb.read_record(record, layout="uniform").signals.values[:, 0])
+    x = wfdb.read_record(record, layout="uniform").signals.values
     notes = wfdb.read_annotations(record, annotator="atr")
     is_beat = np.isin(notes.symbol, ["N", "A", "V"])
-    beats, abnormal = notes.sample[is_beat], np.array(notes.symbol)[is_beat] != "N"
-    train, validation = x[: 5 * MINUTE], x[5 * MINUTE : 15 * MINUTE]
-
-    def report(name: str, scores: Floats) -> None:
-        near_beat = maximum_filter1d(scores, 145)[np.minimum(beats, len(scores) - 1)]  # ± 0.2 s
-        for minute in (5, 15):
-            late = beats >= minute * MINUTE
-            auc = roc_auc_score(abnormal[late], near_beat[late])
-            print(f"  {name}, from minute {minute}: AUC {auc:.3f}, {abnormal[late].sum()} abnormal")
-
-    print("MIT-BIH record 100, lead MLII")
-    for name, model in chosen_models(train, validation, BLOCK).items():
-        report(name, model.anomaly_score(x))
-    for window in (72, 36):  # two beats, and one
-        profile = matrix_profile(train, window, BLOCK)
-        report(f"matrix profile, window {window}", profile(x))
-    compare_times(model, profile, train, x)
+    abnormal = np.array(notes.symbol)[is_beat] != "N"
+    near_beat = maximum_filter1d(in_service(x)[0].anomaly_score(x), 145)[notes.sample[is_beat]]
+    auc = roc_auc_score(abnormal, near_beat)
+    print(f"MIT-BIH record 100: AUC {auc:.3f}, {abnormal.sum()} abnormal beats of {len(abnormal)}")
 
 
-def with_fault(x: Floats, fault: str, start: int) -> Floats:
-    part = x[start : start + FAULT_ROWS]
-    changed = {
-        "freeze": np.full_like(part, part[0]),
-        "reversal": part[::-1],
-        "damping": (part + part.mean()) / 2,
-        "spike": part + 3 * x.std() * (np.arange(FAULT_ROWS) == FAULT_ROWS // 2),
-    }[fault]
-    return np.concatenate([x[:start], changed, x[start + FAULT_ROWS :]])
+def spoiled(name: str, x: Floats) -> None:
+    detector, test = in_service(x)
+    rng, rows = np.random.default_rng(0), np.arange(50, len(test), 97)
 
+    def flags(values: Floats) -> Floats:
+        return detector.anomaly_score(values) > detector.threshold_
 
-def injected_faults(data: Path) -> None:
-    x = np.load(data / "santafe_laser.npy").astype(float).ravel()
-    train, validation, test = np.split(x, [int(0.6 * len(x)), int(0.8 * len(x))])
-    starts = np.random.default_rng(0).integers(100, len(test) - 100, TRIALS)
+    def caught(channel: int, size: float) -> float:
+        spiked = test.copy()
+        spiked[rows, channel] += size * x[:, channel].std() * rng.choice([-1, 1], len(rows))
+        scores, channels, _ = detector.explain(spiked)
+        return np.mean((scores[rows] > detector.threshold_) & (channels[rows] == channel))
 
-    def report(name: str, score: Score) -> None:
-        threshold = np.quantile(score(validation), 1 - FALSE_ALARMS)
-        clean = score(test) > threshold
-        rates = {"clean windows": [clean[at : at + FAULT_ROWS + 10].any() for at in starts]}
-        for fault in ("freeze", "reversal", "damping", "spike"):
-            scores = (
-                score(with_fault(test, fault, at))[at : at + FAULT_ROWS + 10] for at in starts
-            )
-            rates[fault] = [window.max() > threshold for window in scores]
-        flagged = ", ".join(f"{what} {np.mean(hits):.2f}" for what, hits in rates.items())
-        print(f"  {name}: clean rows {clean.mean():.4f}, {flagged}")
-
-    print("Laser: share flagged")
-    for name, model in chosen_models(train, validation, 1).items():
-        report(name, model.anomaly_score)
-    for window in (FAULT_ROWS, 16):
-        profile = matrix_profile(train, window)
-        report(f"matrix profile, window {window}", profile)
-    compare_times(model, profile, train, test)
+    whole, gapped = flags(test), flags(np.where(rng.random(test.shape) < 0.01, np.nan, test))
+    print(f"{name}: {whole.mean():.2%} of the last fifth flagged, {whole.sum()} rows")
+    print(f"  with 1% of cells missing: {gapped.sum()}, of which {(whole & gapped).sum()} the same")
+    for size in (3, 5):
+        share = np.mean([caught(channel, size) for channel in range(x.shape[1])])
+        print(f"  spikes of {size} standard deviations caught, with their channel: {share:.0%}")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True)
     data = parser.parse_args().data
-    numba.set_num_threads(1)
+    archives(data)
     heartbeats(data)
-    injected_faults(data)
+    spoiled("ETTh1", pd.read_csv(data / "ETTh1.csv", index_col=0).to_numpy())
+    spoiled("Laser", np.load(data / "santafe_laser.npy").astype(float).reshape(-1, 1))
 
 
 if __name__ == "__main__":

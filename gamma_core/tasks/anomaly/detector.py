@@ -55,8 +55,8 @@ class AnomalyDetector(Estimator):
     >>> x = np.sin(np.arange(3000) / 5) + np.random.default_rng(0).normal(0, 0.05, 3000)
     >>> x[2500] += 1
     >>> detector = AnomalyDetector(random_state=0).fit(x[:2000])
-    >>> detector.anomalies(x).loc[0, ["peak", "kind"]].tolist()
-    [2500, 'spike']
+    >>> detector.anomalies(x)[["peak", "kind"]].to_dict("records")
+    [{'peak': 2500, 'kind': 'spike'}]
     """
 
     random_state: Any = None
