@@ -10,6 +10,7 @@ import xarray as xr
 import zarr
 from zarr.codecs import Crc32cCodec, ZstdCodec
 
+from gamma_core import __version__
 from gamma_core.fingerprint import digest, package_digest
 from gamma_core.sweep.estimators import training_digest
 from gamma_core.sweep.plan.cells import plan_of
@@ -20,7 +21,7 @@ from gamma_core.sweep.store.packs import CellCache
 from gamma_core.sweep.store.swap import next_cube
 
 CHUNK_BYTES = 32 << 20  # large, since HPC quotas count files
-LIBRARIES = "gamma-core numpy numba llvmlite scipy scikit-learn pandas xarray zarr dask snakemake"
+LIBRARIES = "numpy numba llvmlite scipy scikit-learn pandas xarray zarr dask snakemake"
 
 
 def write_cubes(run: Run, sweeps: list[str]) -> None:
@@ -60,7 +61,7 @@ def _provenance(run: Run, name: str) -> dict[str, Any]:
         "axes": list(sweep.grid),
         "data_axes": list(sweep.data_grid),
         "config": run.config.definition(declared),
-        "versions": {"python": platform.python_version()}
+        "versions": {"python": platform.python_version(), "gamma-core": __version__}
         | {n: version(n) for n in LIBRARIES.split()},
         "data_hashes": {
             label: digest(summaries[id].digests[: sweep.replicates])
