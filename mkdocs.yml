@@ -34,6 +34,7 @@ nav:
   - Benchmarks:
       - Speed: performance.md
       - Quality: quality.md
+      - The gamma paper on 52 systems: chaos.md
   - Project:
       - Architecture and contributing: architecture.md
       - Changelog: changelog.md
