@@ -17,6 +17,13 @@ def error_curve(
 
     `error` has one dimension beside `replicate`. The line is the mean over the replicates that
     finished, and the band spans the lowest to the highest. `line` goes to `Axes.plot`.
+
+    Examples
+    --------
+    >>> from gamma_core import open_cube, plot
+    >>> tqe = open_cube("results", "temporal").tqe.sel(dataset="mackey_glass", model="som")
+    >>> ax = plot.error_curve(tqe.sel(order=1, beta=0.6), label="merge")
+    >>> ax = plot.error_curve(tqe.sel(order=6, beta=0.1), ax, label="gamma")
     """
     ax = axes_or_new(ax)
     if "replicate" not in error.dims:

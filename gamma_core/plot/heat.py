@@ -28,6 +28,12 @@ def heat_map(
 
     Give several maps one `norm` to compare them; without one, the map gets its own colour bar.
     `mark` outlines the cell at that position.
+
+    Examples
+    --------
+    >>> from gamma_core import open_cube, plot
+    >>> cube = open_cube("results", "temporal").sel(dataset="mackey_glass", model="ng")
+    >>> ax = plot.heat_map(cube.recurrence_f1)
     """
     ax = axes_or_new(ax)
     if "replicate" in values.dims:

@@ -25,6 +25,11 @@ def trace(
 
     A long signal becomes the band between its lowest and highest values, so that a spike of one
     row in a million still shows. Nothing is drawn across a gap in time between sequences.
+
+    Examples
+    --------
+    >>> from gamma_core import datasets, plot
+    >>> ax = plot.trace(datasets.lorenz(1000), intervals=[(200, 260)])
     """
     ax = axes_or_new(ax)
     y = np.asarray(values, dtype=float).ravel()

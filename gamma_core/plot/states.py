@@ -10,7 +10,14 @@ from gamma_core.plot.style import INK, axes_or_new
 
 
 def recurrence_plot(matrix: ArrayLike, ax: Axes | None = None, color: str = INK) -> Axes:
-    """Mark every pair of steps that `metrics.recurrence_matrix` finds close."""
+    """Mark every pair of steps that `metrics.recurrence_matrix` finds close.
+
+    Examples
+    --------
+    >>> from gamma_core import datasets, metrics, plot
+    >>> states = metrics.delay_embedding(datasets.rossler(300), 6, 3)
+    >>> ax = plot.recurrence_plot(metrics.recurrence_matrix(states))
+    """
     ax = axes_or_new(ax)
     shades = ListedColormap(["white", color])
     # With no interpolation, a PDF keeps one pixel a pair at any zoom.
@@ -29,6 +36,11 @@ def attractor(
 
     Lines join successive steps of a sequence. Where states repeat, as a model's do, each gets a
     dot. States of one dimension are drawn against their predecessors.
+
+    Examples
+    --------
+    >>> from gamma_core import datasets, metrics, plot
+    >>> ax = plot.attractor(metrics.delay_embedding(datasets.rossler(500), 6, 3))
     """
     ax = axes_or_new(ax)
     points = np.asarray(states, dtype=float).reshape(len(np.asarray(states)), -1)

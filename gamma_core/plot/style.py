@@ -44,7 +44,14 @@ _SETTINGS: dict[Any, Any] = {
 
 
 def paper_style() -> AbstractContextManager[None]:
-    """Matplotlib's settings for print, whatever the user's own: build figures inside it."""
+    """Matplotlib's settings for print, whatever the user's own: build figures inside it.
+
+    Examples
+    --------
+    >>> from gamma_core import datasets, plot
+    >>> with plot.paper_style():
+    ...     plot.trace(datasets.lorenz(500)).figure.savefig("lorenz.pdf")
+    """
     from gamma_core.plot.font import font_families
 
     defaults = {key: value for key, value in matplotlib.rcParamsDefault.items() if key != "backend"}

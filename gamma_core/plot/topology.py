@@ -41,6 +41,13 @@ def data_with_mesh(
     """The data with the net over it, coloured by `labels` if given.
 
     Beyond two dimensions, taps included, both are seen along the data's two principal axes.
+
+    Examples
+    --------
+    >>> from gamma_core import SOM, datasets, plot
+    >>> x, labels = datasets.gaussian_clouds()
+    >>> som = SOM(64, random_state=0).fit(x)
+    >>> ax = plot.data_with_mesh(som, x, labels=labels)
     """
     links, points = edges(model), model.states(x, lengths)
     units = model.prototypes_.reshape(len(model.prototypes_), -1)
@@ -81,6 +88,13 @@ def topographic_function(
     """Φ against k/N. A plateau on the left is edges across gaps, on the right links between meshes.
 
     Φ(0) is marked, and is written beside its mark or, given a `label`, in the legend's entry.
+
+    Examples
+    --------
+    >>> from gamma_core import SOM, datasets, plot
+    >>> x, labels = datasets.gaussian_clouds()
+    >>> som = SOM(64, random_state=0).fit(x)
+    >>> ax = plot.topographic_function(som.topographic_function(x))
     """
     phi = phi.dropna("k")  # a cube pads the smaller nets
     k, values = phi["k"].to_numpy(), phi.to_numpy()

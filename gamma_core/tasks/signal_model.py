@@ -30,10 +30,21 @@ class SignalModel(Estimator):
 
     Attributes
     ----------
-    net_ : the net.
-    forecaster_, detector_, regimes_ : the tasks. One is None if the data did not allow it, and the
-        net then gives its own forecast or score.
-    recent_ : the last rows of the data, from which a file that follows on takes its memory.
+    net_ : estimator
+        The net.
+    forecaster_, detector_, regimes_ : estimator or None
+        The tasks. One is None if the data did not allow it, and the net then gives its own forecast
+        or score.
+    recent_
+        The last rows of the data, from which a file that follows on takes its memory.
+
+    Examples
+    --------
+    >>> from gamma_core import Forecaster, NeuralGas, SignalModel, datasets
+    >>> x = datasets.mackey_glass(300)
+    >>> model = SignalModel.of(NeuralGas(20).fit(x), Forecaster(horizon=3).fit(x), None, None)
+    >>> model.predict(x).shape, model.forecast(x).mean.shape
+    ((300,), (300, 3, 1))
     """
 
     if TYPE_CHECKING:
