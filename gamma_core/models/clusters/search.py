@@ -3,17 +3,19 @@
 import math
 
 import numpy as np
-from scipy.linalg import eigh
+from scipy.linalg import eigh, eigvalsh
 from scipy.sparse.csgraph import connected_components
 from sklearn.cluster import KMeans
 from sklearn.neighbors import NearestNeighbors
 
 from gamma_core.grouping import Groups, by_appearance, group_nodes
 from gamma_core.inputs import Floats, Integers
-from gamma_core.models.clusters.border import Border
+from gamma_core.models.clusters.border import border_likeness
 from gamma_core.models.clusters.graph import LEAST_POINTS, UnitGraph, link_units, sample_points
 
 _VOTES = 3
+# An eigengap: the ratio of two rates, their contrast times the count, and the faster rate.
+_LEAST_RATIO, _LEAST_GAP, _LEAST_RATE = 2.5, 3.3, 0.02
 _TELEPORT = 1e-4  # of each unit's flow, spread over all, so that the graph is in one piece
 
 
@@ -22,7 +24,11 @@ def find_clusters(points: Floats, n_clusters: int | None, rng: np.random.Generat
     if len(points) < (3 if n_clusters else 2 * LEAST_POINTS) or not np.ptp(points, axis=0).any():
         return np.zeros(len(points), np.int64)
     graph = link_units(points, rng)
-    groups = spectral_groups(graph, n_clusters, rng) if n_clusters else _distinct_groups(graph, rng)
+    if not n_clusters:
+        groups = _distinct_groups(graph, rng)
+        n_clusters = _count_by_eigengap(graph, groups.max() + 2)
+    if n_clusters:
+        groups = spectral_groups(graph, n_clusters, rng)
     labels = _smoothed(graph, groups[graph.winners])
     return np.argsort(np.argsort(-np.bincount(labels), kind="stable"))[labels]
 
@@ -55,18 +61,33 @@ def spectral_groups(graph: UnitGraph, count: int, rng: np.random.Generator) -> I
 
 def _distinct_groups(graph: UnitGraph, rng: np.random.Generator) -> Integers:
     """Cut the graph into too many pieces, then join those that no border keeps apart."""
-    pieces = spectral_groups(graph, math.isqrt(len(graph.points)), rng)
+    pieces = spectral_groups(graph, math.isqrt(len(graph.winners)), rng)
     pieces = connected_components((graph.flows > 0) & (pieces[:, None] == pieces))[1]
     members = np.eye(pieces.max() + 1)[pieces]
 
     def likeness(groups: Groups, group: int) -> Floats:
         alike, of_unit = np.zeros(len(groups.sizes)), groups.of_node[pieces]
+        own = np.flatnonzero(of_unit == group)
         for other in set(np.flatnonzero(groups.links[group])) - {group}:
-            border = Border(graph, *(np.flatnonzero(of_unit == n) for n in sorted((group, other))))
-            alike[other] = 0 if border.parts_clusters() else border.ratio
+            alike[other] = border_likeness(graph, own, np.flatnonzero(of_unit == other))
         return alike
 
     return group_nodes(members.T @ graph.flows @ members, graph.sizes @ members, likeness)[pieces]
+
+
+def _count_by_eigengap(graph: UnitGraph, fewest: int) -> int | None:
+    """The number of compact clusters, if the spectrum clearly shows `fewest` or more.
+
+    This pools the evidence of borders that are too faint one by one. A random walk evens out
+    slowly between clusters and quickly within them, though never quickly along a curve.
+    """
+    totals = graph.flows.sum(axis=1)
+    rates = 1 - eigvalsh(graph.flows / np.sqrt(np.outer(totals, totals)))[::-1]
+    counts = np.arange(fewest, min(len(graph.winners) // (2 * LEAST_POINTS) + 1, len(rates)))
+    slow, fast = rates[counts - 1], np.maximum(rates[counts], 1e-12)
+    gaps = 2 * counts * (fast - slow) / (fast + abs(slow))  # without clusters, about 2 at most
+    gaps *= (fast > _LEAST_RATIO * slow) & (fast > _LEAST_RATE)
+    return int(counts[gaps.argmax()]) if gaps.max(initial=0) > _LEAST_GAP else None
 
 
 def _smoothed(graph: UnitGraph, labels: Integers) -> Integers:
