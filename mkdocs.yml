@@ -9,6 +9,9 @@ nav:
   - Home: index.md
   - Tutorials:
       - Your own signal: your-signal.md
+      - Forecasts: forecasts.md
+      - Anomalies: anomalies.md
+      - Regimes: regimes.md
       - Clusters and maps: topology.md
       - Reproducing the papers: papers.md
       - Sweeps: sweeps.md

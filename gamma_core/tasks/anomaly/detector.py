@@ -43,15 +43,20 @@ class AnomalyDetector(Estimator):
 
     Parameters
     ----------
-    random_state : a seed.
+    random_state : int, optional
+        A seed.
 
     Attributes
     ----------
-    threshold_ : the score above which a row is flagged. `fit` sets it, and `calibrate` refines it.
-    reach_ : a row's score depends on at most this many rows before it and after it.
+    threshold_ : float
+        The score above which a row is flagged. `fit` sets it, and `calibrate` refines it.
+    reach_ : int
+        A row's score depends on at most this many rows before it and after it.
 
     Examples
     --------
+    >>> import numpy as np
+    >>> from gamma_core import AnomalyDetector
     >>> x = np.sin(np.arange(3000) / 5) + np.random.default_rng(0).normal(0, 0.05, 3000)
     >>> x[2500] += 1
     >>> detector = AnomalyDetector(random_state=0).fit(x[:2000])
