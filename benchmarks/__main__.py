@@ -12,6 +12,7 @@ TOPICS = (
     "recurrence",
     "measures",
     "growing",
+    "regimes",
     "anomalies",
     "readers",
     "report",

@@ -1,7 +1,7 @@
 """When a signal was in which regime, and what each regime looks like."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib import colormaps
@@ -41,7 +41,7 @@ def regime_timeline(
     starts = np.append(0, np.flatnonzero(np.diff(labels)) + 1)
     edges = ax.convert_xunits(time[np.append(starts, -1)])
     stays, regimes = np.column_stack([edges[:-1], np.diff(edges)]), np.unique(labels)
-    behind = {"transform": ax.get_xaxis_transform(), "alpha": 0.35, "zorder": 0}
+    behind: dict[str, Any] = {"transform": ax.get_xaxis_transform(), "alpha": 0.35, "zorder": 0}
     for regime in regimes:
         own, color = stays[labels[starts] == regime].tolist(), regime_color(regime)
         lane, style = ((regime - 0.4, 0.8), {}) if x is None else ((0, 1), behind)

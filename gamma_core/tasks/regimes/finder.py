@@ -36,7 +36,7 @@ class RegimeFinder(Estimator):
         to part gets fewer.
     random_state : a seed.
     time_scale : the rows that it takes to recognise a regime, if the signal's own is not to be
-        used. A regime is found only if it lasts about three times as long at least once.
+        used. Regimes are found only if their stays last about eight times as long.
 
     Attributes
     ----------

@@ -122,4 +122,5 @@ class Segmenter:
 def count_hits(winners: Winners, groups: Integers, n_units: int) -> Floats:
     """(group, unit): how many of each group's steps a unit won."""
     places = (groups[:, None] * n_units + winners).ravel()
-    return np.bincount(places, minlength=(groups.max() + 1) * n_units).reshape(-1, n_units) * 1.0
+    hits = np.bincount(places, minlength=(groups.max() + 1) * n_units)
+    return hits.reshape(-1, n_units).astype(float)
