@@ -61,7 +61,7 @@ def vote(
     model: LocalModel, history: History, rows: Integers, targets: Integers, steps: int
 ) -> Vote:
     forecast, trust = model.run(history, rows, steps)
-    return Vote(forecast[targets], trust[:, :1])
+    return Vote(forecast[targets], trust[:, None])
 
 
 def seat(

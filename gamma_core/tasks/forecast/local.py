@@ -44,33 +44,46 @@ class LocalModel(NamedTuple):
     stretches: Floats  # (unit, axis): from a state's offset to the inputs of a unit's regression
     coefficients: Floats  # (unit, channel × step, term)
     farthest: float  # of any training state from its nearest unit
+    anchors: Floats  # (unit, channel, window): the training window nearest to each unit
     bounds: Floats  # (2, channel, 1)
 
     def window(self) -> int:
-        return len(self.to_state) // self.bounds.shape[1]
+        return self.anchors.shape[2]
 
     def run(self, history: History, rows: Integers, steps: int) -> tuple[Floats, Floats]:
-        """The forecast of every channel, and the trust in each step, (row, step).
+        """The forecast of every channel, and trust in it, which falls to 0 far from all units."""
+        windows, parts, gaps = _windows(history, rows, self.window()), [], []
+        for _ in range(0, steps, self.design.step):
+            ahead, _winners, gap = self._step(windows)
+            windows = _advanced(windows, ahead)
+            parts.append(ahead)
+            gaps.append(gap)
+        trust = (2 - gaps[0] / self.farthest).clip(0, 1)
+        return np.concatenate(parts, axis=2)[..., :steps].swapaxes(0, 1), trust
 
-        Trust falls from 1 to 0 as a state goes further from all units than any did in training.
-        """
-        window, step, by_axis = self.window(), self.design.step, self.units.T.copy()
-        path = np.empty((len(rows), len(history.values), window + steps + step))
-        path[..., :window] = _windows(history, rows, window)
-        gaps = []
-        for at in range(0, steps, step):
-            level = _level(path[..., at : at + window], self.design)
-            flat = (path[..., at : at + window] - level).reshape(len(rows), -1)
-            states, ahead = flat @ self.to_state, flat @ self.linear
-            nearest, distances, weights = _blend(states, by_axis)
-            add_regressions(
-                states, nearest, weights, self.units, self.stretches, self.coefficients, ahead
-            )
-            ahead = ahead.reshape(len(rows), -1, step).clip(*self.bounds) + level
-            path[..., at + window : at + window + step] = ahead
-            gaps.append(distances[:, 0])
-        trust = (2 - np.transpose(gaps) / self.farthest).clip(0, 1)
-        return path[..., window : window + steps].swapaxes(0, 1), trust
+    def free_run(self, history: History, steps: int) -> Floats:
+        """(channel, step) after the last row. A state that strays restarts from an anchor."""
+        windows, parts = _windows(history, history.starts[-1:] - 1, self.window()), []
+        for _ in range(0, steps, self.design.step):
+            ahead, winner, gap = self._step(windows)
+            if gap[0] > self.farthest:
+                windows = self.anchors[winner] + _level(windows, self.design)
+                ahead = self._step(windows)[0]
+            windows = _advanced(windows, ahead)
+            parts.append(ahead[0])
+        return np.hstack(parts)[:, :steps]
+
+    def _step(self, windows: Floats) -> tuple[Floats, Integers, Floats]:
+        """The next rows, (row, channel, step), each window's winner, and its distance."""
+        level = _level(windows, self.design)
+        flat = (windows - level).reshape(len(windows), -1)
+        states, ahead = flat @ self.to_state, flat @ self.linear
+        nearest, distances, weights = _blend(states, self.units)
+        add_regressions(
+            states, nearest, weights, self.units, self.stretches, self.coefficients, ahead
+        )
+        ahead = ahead.reshape(*windows.shape[:2], -1).clip(*self.bounds) + level
+        return ahead, nearest[:, 0], distances[:, 0]
 
 
 def fit_local(
@@ -99,12 +112,17 @@ def fit_local(
     low, high = ahead.min(axis=(0, 2))[:, None], ahead.max(axis=(0, 2))[:, None]
     bounds = np.array([low - _MARGIN * (high - low), high + _MARGIN * (high - low)])
     to_state = whitened[:, : len(metric)] * metric
-    return LocalModel(design, to_state, whitened @ slopes, units, *learned, bounds)
+    anchors = windows[_blend(units, states)[0][:, 0]]
+    return LocalModel(design, to_state, whitened @ slopes, units, *learned, anchors, bounds)
 
 
 def _windows(history: History, rows: Integers, window: int) -> Floats:
     """(row, channel, time), oldest first."""
     return np.ascontiguousarray(history.before(rows, np.arange(window)[::-1]).swapaxes(0, 1))
+
+
+def _advanced(windows: Floats, ahead: Floats) -> Floats:
+    return np.concatenate([windows, ahead], axis=2)[..., ahead.shape[2] :]
 
 
 def _level(windows: Floats, design: LocalDesign) -> Floats | float:
@@ -128,14 +146,14 @@ def _centres(states: Floats, winners: Integers) -> Floats:
     return np.column_stack([np.bincount(groups, axis) / counts for axis in states.T])
 
 
-def _blend(states: Floats, units_by_axis: Floats) -> tuple[Integers, Floats, Floats]:
+def _blend(states: Floats, units: Floats) -> tuple[Integers, Floats, Floats]:
     """Each state's nearest units, their distances d, and their weights.
 
     A weight is 1/d³ less that of the first unit left out, so a unit fades before it is replaced.
     """
     shape = (len(states), _BLENDED + 1)
     nearest, squares = np.empty(shape, np.int64), np.empty(shape)
-    nearest_units(states, units_by_axis, nearest, squares)
+    nearest_units(states, units.T.copy(), nearest, squares)
     distances = np.sqrt(squares.clip(1e-24, 1e300))
     closeness = distances[:, :1] / distances
     closeness *= closeness * closeness
@@ -148,7 +166,7 @@ def _fit_units(
     states: Floats, wanted: Floats, units: Floats, stretch: Floats, penalty: float
 ) -> tuple[Floats, Floats, float]:
     """The stretches, the coefficients and the farthest distance of a `LocalModel`."""
-    nearest, distances, weights = _blend(states, units.T.copy())
+    nearest, distances, weights = _blend(states, units)
     rows, ranks = np.nonzero(weights)
     by_unit = np.argsort(nearest[rows, ranks].astype(np.uint16), kind="stable")
     rows, ranks = rows[by_unit], ranks[by_unit]

@@ -17,7 +17,6 @@ from gamma_core.tasks.forecast.views import short_views, views_for
 
 _WARM_UP = 64  # rows, unless sequences are short or a season is long
 _OPENING_ROWS = 1000
-_STRETCH = 30  # steps of a free run that are kept, once as many again prove sane
 
 
 @storable
@@ -42,32 +41,26 @@ class ForecastModel(NamedTuple):
 
     def free_run(self, past: History, steps: int) -> Floats:
         """(channel, step), continuing the last sequence. Every channel must be a target."""
-        path = past.values[:, past.starts[-2] :][:, -self.reach() :]
-        stretches: list[Floats] = []
-        while steps > 0:
-            ahead = self._run_on(History(path, np.array([0, path.shape[1]])))[:, :steps]
-            stretches.append(ahead)
-            path, steps = np.hstack([path, ahead])[:, -self.reach() :], steps - ahead.shape[1]
-        return np.hstack(stretches)
+        last = past.starts[-1:] - 1
+        if self.committee and self.committee.share[..., 0].mean() > 0.5:
+            # One member runs alone, since a mean of several shrinks towards an attractor's centre.
+            # One that follows drift could wander off, so it comes last.
+            for member in sorted(self.committee.members, key=lambda each: each.design.drifts):
+                if member.run(past, last, 1)[1][0] > 0:
+                    return member.free_run(past, steps)
+        path, parts = past.values[:, past.starts[-2] :], []
+        for _ in range(0, steps, self.linear.spread.steady.shape[2]):
+            size = path.shape[1]
+            mean = self.predict(History(path, np.array([0, size])), np.array([size - 1]))[0]
+            parts.append(mean[np.argsort(self.linear.targets), 0])
+            path = np.hstack([path[:, -self.reach() :], parts[-1]])
+        return np.hstack(parts)[:, :steps]
 
     def reach(self) -> int:
         """How many rows a forecast reads."""
         members = self.committee.members if self.committee else []
         linear = self.warm_up + 1, self.linear.reach(), self.opening.reach()
         return AUDITED + max(*linear, *(member.window() for member in members))
-
-    def _run_on(self, past: History) -> Floats:
-        """The next stretch of a free run, from the first local model that stays among its units.
-
-        One runs alone, since a mean of several shrinks towards the centre of an attractor.
-        """
-        last = past.starts[-1:] - 1
-        if self.committee and self.committee.share[..., 0].mean() > 0.5:
-            for member in self.committee.members:
-                path, trust = member.run(past, last, 2 * _STRETCH)
-                if trust.min() > 0:
-                    return path[:, 0, :_STRETCH]
-        return self.predict(past, last)[0][np.argsort(self.linear.targets), 0]
 
     def _audited_linear(
         self, history: History, rows: Integers, recent: Floats
