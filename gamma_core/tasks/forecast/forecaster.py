@@ -17,7 +17,7 @@ from gamma_core.tasks.forecast.history import at_most, standardised
 from gamma_core.tasks.forecast.model import fit_model
 from gamma_core.tasks.forecast.outliers import tamed
 from gamma_core.tasks.forecast.scoring import mean_error
-from gamma_core.tasks.forecast.search import Fixed
+from gamma_core.tasks.forecast.search import FixedChoices
 from gamma_core.tasks.forecast.seasons import find_seasons
 
 _BATCH_VALUES = 4096  # rows × channels that are forecast at once
@@ -165,7 +165,7 @@ class Forecaster(Estimator):
         else:
             self.seasons_ = (int(self.season),) if self.season > 1 else ()
         self.season_ = self.seasons_[0] if self.seasons_ else 1
-        fixed = Fixed(self._fixed_settings(net), _winners(net, series))
+        fixed = FixedChoices(self._fixed_settings(net), _winners(net, series))
         self.model_ = fit_model(
             history, self.targets_, horizon, self.seasons_, self.wild_rows_, fixed, rng
         )

@@ -1,7 +1,5 @@
 """Keeping a forecast sane on a signal unlike the one that it learned from."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from gamma_core.inputs import Floats
@@ -12,26 +10,20 @@ AUDITED = 8  # recent one-step forecasts that are checked against what came
 _AT_LIMIT = 0.02  # a least or greatest value that this share of rows hold is a limit, like 0 rain
 
 
-class Audit(NamedTuple):
-    """Both (target, row, 1), and 0 while forecasts do as well as expected."""
+def audited(
+    mean: Floats, spread: Floats, recent: Floats, misses: Floats, usual: Floats
+) -> tuple[Floats, Floats]:
+    """Correct a forecast by the last one-step `misses`, (target, row, lag).
 
-    failing: Floats  # up to 1, the share that the last value takes over
-    widening: Floats  # added to the spread at lead 1
-
-    def correct(self, mean: Floats, spread: Floats, recent: Floats) -> tuple[Floats, Floats]:
-        growth = np.sqrt(np.arange(1, mean.shape[2] + 1))
-        return mean + self.failing * (recent[..., :1] - mean), spread + self.widening * growth
-
-
-def audit(misses: Floats, spreads: Floats, recent: Floats) -> Audit:
-    """Judge the last one-step forecasts by their `misses` and `spreads`, (target, row, lag).
-
-    They fail if they miss by well over both their spread and the last value's miss.
+    Where those are well over the `usual` miss, the spread widens. Where they are also well over
+    the last value's misses, the last value takes over.
     """
-    missed, expected = abs(misses).mean(axis=2, keepdims=True), spreads.mean(axis=2, keepdims=True)
+    missed, expected = abs(misses).mean(axis=2, keepdims=True), np.maximum(usual, spread[..., :1])
     moved = volatility(recent[..., : AUDITED + 1])
-    failing = ramp(missed / np.maximum(moved, expected), 1.5, 3)
-    return Audit(failing, np.maximum(np.minimum(missed, moved) - 2 * expected, failing * moved))
+    failing = ramp(missed / np.maximum(moved, usual), 1.5, 3)
+    widening = np.maximum(np.minimum(missed, moved) - 2 * expected, failing * moved)
+    growth = np.sqrt(np.arange(1, mean.shape[2] + 1))
+    return mean + failing * (recent[..., :1] - mean), spread + widening * growth
 
 
 def open_ends(values: Floats) -> Floats:

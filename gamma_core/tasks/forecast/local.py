@@ -19,6 +19,7 @@ from gamma_core.tasks.forecast.memory import find_axes, gamma_filter
 _BLENDED = 4  # units that speak for a state
 _MARGIN = 0.1  # of the training range, by which forecasts may leave it
 _MOST_UNITS = 1000
+_NEAR = 0.1  # a distance that is never far, where states have an RMS length of 1
 
 
 @storable
@@ -184,7 +185,7 @@ def _fit_units(
             )
             quadratic_terms(states[own], units[unit], stretches[unit], roots[own], terms)
             coefficients[unit] = _adaptive_ridge(terms, wanted[own], penalty).T
-    return stretches, coefficients, float(distances[:, 0].max())
+    return stretches, coefficients, max(float(distances[:, 0].max()), _NEAR)
 
 
 def _adaptive_ridge(terms: Floats, wanted: Floats, penalty: float) -> Floats:

@@ -38,10 +38,11 @@ def find_axes(windows: Floats, order: int, beta: float) -> Axes:
     gamma = gamma_filter(order, beta)
     taps = (windows.reshape(rows * channels, -1) @ gamma).reshape(rows, -1)
     variances, directions = np.linalg.eigh(taps.T @ taps / rows)
+    variances = variances.clip(_RANK**2)  # windows may hold nothing at all
     real = variances > _RANK * variances[-1]
     whiten = directions[:, real] / np.sqrt(variances[real])
     recent = windows[..., -int(order / (1 - beta)) - 1 :].reshape(rows, -1)
     turn, strengths, _ = np.linalg.svd(whiten.T @ (taps.T @ recent), full_matrices=False)
-    strengths = strengths[: min(order + channels, _MOST_AXES)]
+    strengths = strengths[: min(order + channels, _MOST_AXES)].clip(_RANK**2)
     whitened = (gamma @ (whiten @ turn).reshape(channels, order + 1, -1)).reshape(-1, turn.shape[1])
     return Axes(whitened, (strengths / strengths[0]).clip(_RANK))

@@ -8,11 +8,11 @@ from gamma_core.errors import InputError
 from gamma_core.inputs import Floats, Integers
 from gamma_core.storage import storable
 from gamma_core.tasks.forecast.committee import Committee
-from gamma_core.tasks.forecast.guards import AUDITED, Audit, audit, bounded, open_ends
+from gamma_core.tasks.forecast.guards import AUDITED, audited, bounded, open_ends
 from gamma_core.tasks.forecast.history import History, at_most
 from gamma_core.tasks.forecast.linear import RECENT_LAGS, LinearForecast, fit_linear
 from gamma_core.tasks.forecast.ridge import FOLDS, make_folds
-from gamma_core.tasks.forecast.search import Fixed, LocalSearch
+from gamma_core.tasks.forecast.search import FixedChoices, LocalSearch
 from gamma_core.tasks.forecast.views import short_views, views_for
 
 _WARM_UP = 64  # rows, unless sequences are short or a season is long
@@ -31,12 +31,14 @@ class ForecastModel(NamedTuple):
         """The mean and the spread."""
         targets = self.linear.targets
         recent = history.before(rows, RECENT_LAGS)[targets]
-        mean, spread, audited = self._audited_linear(history, rows, recent)
+        mean, spread, misses = self._linear(history, rows, recent)
         if self.committee and (warm := history.positions(rows) >= self.warm_up).any():
             mean[:, warm], spread[:, warm] = self.committee.improve(
                 history, rows[warm], targets, mean[:, warm], spread[:, warm]
             )
-        mean, spread = audited.correct(mean, spread, recent)
+        # Local models are there for the stretches that the linear forecast misses.
+        leeway = 1 + 3 * self.committee.share[..., :1] if self.committee else 1
+        mean, spread = audited(mean, spread, recent, misses, leeway * self.linear.error[..., :1])
         return bounded(mean, recent, self.linear.bounds[:, targets], self.open_ends), spread
 
     def free_run(self, past: History, steps: int) -> Floats:
@@ -62,19 +64,20 @@ class ForecastModel(NamedTuple):
         linear = self.warm_up + 1, self.linear.reach(), self.opening.reach()
         return AUDITED + max(*linear, *(member.window() for member in members))
 
-    def _audited_linear(
+    def _linear(
         self, history: History, rows: Integers, recent: Floats
-    ) -> tuple[Floats, Floats, Audit]:
-        """The linear mean and spread from `rows`, and an audit of those from just before."""
+    ) -> tuple[Floats, Floats, Floats]:
+        """The linear mean and spread from `rows`, and its one-step misses just before them."""
         back = np.minimum(np.arange(AUDITED + 1), history.positions(rows)[:, None])
         origins, index = np.unique(rows[:, None] - back, return_inverse=True)
         mean, spread = self.linear.predict(history, origins)
         if (early := history.positions(origins) < self.warm_up).any():
             mean[:, early], spread[:, early] = self.opening.predict(history, origins[early])
-        now, before = np.split(index.reshape(back.shape), [1], axis=1)
+        index = index.reshape(back.shape)
+        now, before = index[:, 0], index[:, 1:]
         in_sequence = np.diff(back)
         misses = (mean[:, before, 0] - recent[..., :AUDITED]) * in_sequence
-        return mean[:, now[:, 0]], spread[:, now[:, 0]], audit(misses, spread[:, before, 0], recent)
+        return mean[:, now], spread[:, now], misses
 
 
 def fit_model(
@@ -83,7 +86,7 @@ def fit_model(
     horizon: int,
     seasons: tuple[int, ...],
     wild_rows: Integers,
-    fixed: Fixed,
+    fixed: FixedChoices,
     rng: np.random.Generator,
 ) -> ForecastModel:
     length = history.typical_length()

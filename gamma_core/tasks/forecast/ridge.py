@@ -51,7 +51,7 @@ class LinearFilter(NamedTuple):
         return self.share * view.baseline(own) + inputs @ self.weights
 
 
-class Setting(NamedTuple):
+class RidgeSetting(NamedTuple):
     inputs: slice
     penalty: float
 
@@ -71,12 +71,12 @@ class FoldedRidge:
         self._checked = [self._design(rows) for rows in folds.checked]
         inputs = range(self._gram.shape[-1])
         self.settings = [
-            Setting(choice, penalty)
+            RidgeSetting(choice, penalty)
             for choice in view.choices
             for penalty in (_PENALTIES if len(inputs[choice]) > 3 else _PENALTIES[:1])
         ]
 
-    def held_out_errors(self, settings: list[Setting], leads: Integers) -> list[Floats]:
+    def held_out_errors(self, settings: list[RidgeSetting], leads: Integers) -> list[Floats]:
         """Forecast less truth on the checked rows, each from a fit without its own block."""
         outputs = np.arange(self._right.shape[-1]).reshape(-1, self.horizon)[:, leads].ravel()
         right = self._right[..., outputs]
@@ -119,7 +119,7 @@ class FoldedRidge:
         return np.array(np.hsplit(array[0], len(self._targets))) if self.view.joint else array
 
 
-def _solve(gram: Floats, right: Floats, setting: Setting) -> Floats:
+def _solve(gram: Floats, right: Floats, setting: RidgeSetting) -> Floats:
     """Ridge weights. Input 0 is the constant, which takes only the floor of the penalty."""
     squares, inputs = np.diagonal(gram, axis1=-2, axis2=-1), setting.inputs
     count, features = squares[..., :1], squares[..., 1:]

@@ -32,7 +32,7 @@ _CHECKED_ERRORS = 8000  # rows × leads on which a local model is scored
 _MOST_TAPS = 512  # (order + 1) × channels
 
 
-class Fixed(NamedTuple):
+class FixedChoices(NamedTuple):
     """What the user has chosen."""
 
     settings: dict[str, Any]  # fields of every `LocalDesign`
@@ -53,7 +53,7 @@ class LocalSearch:
         targets: Integers,
         folds: Folds,
         linear_errors: Floats,
-        fixed: Fixed,
+        fixed: FixedChoices,
         rng: np.random.Generator,
     ) -> None:
         self._history, self._targets, self._fixed = history, targets, fixed

@@ -8,6 +8,7 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
 from gamma_core import Forecaster, InputError, NeuralGas, load_model
+from gamma_core.datasets import logistic
 from tests.tasks.forecast.signals import future, lorenz, noise, seasonal, wave
 
 
@@ -100,6 +101,18 @@ def test_targets_keep_their_order_and_a_constant_stays(table):
 def test_given_settings_are_kept(x):
     model = Forecaster(5, None, 0, order=5, beta=0.4, n_units=30, season=7).fit(x[:1500])
     assert (model.order_, model.beta_, model.n_units_, model.season_) == (5, 0.4, 30, 7)
+
+
+def test_order_zero_has_local_models_without_memory():
+    x = logistic(1000)
+    model = Forecaster(2, random_state=0, order=0).fit(x[:800])
+    assert model.order_ == 0
+    assert_allclose(model.predict(x)[800:-1].ravel(), x[801:].ravel(), atol=1e-3)
+
+
+def test_a_signal_that_only_starts_to_move_late_is_fitted():
+    x = np.append(np.zeros(900), noise(100))
+    assert np.isfinite(Forecaster(random_state=0).fit(x).forecast(x)).all()
 
 
 def test_a_net_lends_its_units_and_memory(x):
