@@ -14,6 +14,7 @@ TOPICS = (
     "growing",
     "regimes",
     "anomalies",
+    "forecasts",
     "readers",
     "report",
     "startup",
