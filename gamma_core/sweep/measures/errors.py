@@ -14,7 +14,7 @@ from gamma_core.registry import Variable, register_measure
 from gamma_core.sweep.cell import Cell, part_of
 from gamma_core.sweep.measures.scaling import SIGNAL_UNITS, pooling_scale, scale_of, taps_of
 
-_COST_ROWS = 5_000  # it ranks every unit at each row, so a long signal gives only its start
+_COST_ROWS = 1_000  # it ranks every unit at each row, so a long signal gives only its start
 
 
 @register_measure(
