@@ -11,10 +11,13 @@ from gamma_core.report.stored import figure_folder
 from gamma_core.sweep.results import Results
 
 
-def draw_sweep(results_folder: str | Path, sweep: str, into: Path | None = None) -> list[Path]:
+def draw_sweep(
+    results_folder: str | Path, sweep: str, into: Path | None = None, cores: int = 1
+) -> list[Path]:
     """Fill `into`, by default the results' `figures/<sweep>`, and return the files written."""
-    gallery = Gallery(into or figure_folder(results_folder, sweep))
+    gallery = Gallery(into or figure_folder(results_folder, sweep), cores if cores > 1 else 0)
     with paper_style():
         report = report_sweep(Results(results_folder), sweep, gallery)
+        gallery.wait()
     write_text(gallery.folder / FILE_NAME, report.model_dump_json())
     return [*gallery.paths, gallery.folder / FILE_NAME]

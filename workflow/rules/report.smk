@@ -22,7 +22,7 @@ rule figures:
     # The largest sweep takes longest to draw, so it starts first.
     priority: pipeline.size
     run:
-        pipeline.take("figures", wildcards.sweep, log=log)
+        pipeline.take("figures", wildcards.sweep, cores=pipeline.local_cores, log=log)
 
 
 rule report:

@@ -66,7 +66,12 @@ class Pipeline:
     def cores(self, _: Any) -> int:
         if self._workflow.non_local_exec:
             return 1 if self.drives_a_cluster else self._run.config.cluster.workers or 1
-        return self._workflow.resource_settings.cores or 1
+        return self.local_cores
+
+    @property
+    def local_cores(self) -> int:
+        workflow = self._workflow
+        return 1 if workflow.non_local_exec else workflow.resource_settings.cores or 1
 
     def size(self, wildcards: Any) -> int:
         return self._run.sweep(wildcards.sweep).size

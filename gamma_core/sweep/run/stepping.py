@@ -28,7 +28,17 @@ IMPORTS = {
     ),
     "task": (_STEPS, *_NETS, "gamma_core.models.neural_gas", "pandas"),
     "cube": (_STEPS, "xarray", "zarr", "dask.array", "gamma_core.sweep.store.cube"),
-    "figures": (_STEPS, *_NETS, "xarray", "zarr", "matplotlib.figure", "gamma_core.report.figures"),
+    "figures": (
+        _STEPS,
+        *_NETS,
+        "xarray",
+        "zarr",
+        "matplotlib.figure",
+        "matplotlib.backends.backend_pdf",
+        "fontTools.subset",
+        "gamma_core.plot.font:font_families",
+        "gamma_core.report.figures",
+    ),
     "report": (_STEPS, "gamma_core.report.findings", "gamma_core.report.page"),
 }
 _servers: list[ForkServer] = []
