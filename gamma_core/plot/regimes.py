@@ -32,7 +32,13 @@ def regime_timeline(
     ax: Axes | None = None,
     times: ArrayLike | None = None,
 ) -> Axes:
-    """Draw each regime's stays in a lane of its own or, given one channel `x`, behind that."""
+    """Draw each regime's stays in a lane of its own or, given one channel `x`, behind that.
+
+    Examples
+    --------
+    >>> from gamma_core import plot
+    >>> ax = plot.regime_timeline([0] * 50 + [1] * 30 + [0] * 20)
+    """
     ax, labels = axes_or_new(ax), np.asarray(labels)
     if x is not None and np.size(x) != len(labels):
         raise InputError(f"x must be one channel of {len(labels)} rows, not {np.shape(x)}")
@@ -63,6 +69,13 @@ def typical_stretch(
     """Draw a regime's typical stretch, by default in the four channels that mark regimes most.
 
     Every regime gets the same scales. Several channels are stacked, each on a scale of its own.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from gamma_core import RegimeFinder, plot
+    >>> x = np.concatenate([np.sin(np.arange(600) / 3), np.sin(np.arange(600) / 7)])
+    >>> ax = plot.typical_stretch(RegimeFinder(random_state=0).fit(x), regime=1)
     """
     ax, stretch = axes_or_new(ax), finder.typical_stretch(regime)
     if channels is None:

@@ -19,30 +19,51 @@ from gamma_core.models.training_set import TrainingSet
 class GrowingCellStructures(GCSParameters, GrowingModel):
     """A mesh of triangles that grows where the data is, and can fall apart into its clusters.
 
+    `order`, `beta`, `context` and the other parameters are those of `NeuralGas`.
+
     Parameters
     ----------
-    n_units : the size to grow to, 100 by default. With `min_meshes` it is a cap, and also with
+    n_units : int
+        The size to grow to, 100 by default. With `min_meshes` it is a cap, and also with
         `stop="topology"`, where the default is 1,000.
-    epochs : passes over the data; insertions are spread between them, and lost units add more.
-        0 keeps the first units: three, or `init` as a strip of triangles in its order.
-    winner_rate, neighbor_rate : how far the winner and its neighbours move towards a step.
-    insertion : grow beside the unit with the most "hits", or the most "error".
-    removal : remove a unit whose share of the summed density is under this. 0 removes none; the
-        topology paper uses 0.0006. Keep it well under 1 / n_units.
-    min_meshes : stop once removal has left this many separate meshes.
-    stop : "size" stops at `n_units` or `min_meshes`. "topology" finds the clusters by itself, and
+    epochs : int
+        Passes over the data; insertions are spread between them, and lost units add more. 0 keeps
+        the first units: three, or `init` as a strip of triangles in its order.
+    winner_rate, neighbor_rate : float
+        How far the winner and its neighbours move towards a step.
+    insertion : str
+        Grow beside the unit with the most "hits", or the most "error".
+    removal : float
+        Remove a unit whose share of the summed density is under this. 0 removes none; the topology
+        paper uses 0.0006. Keep it well under 1 / n_units.
+    min_meshes : int, optional
+        Stop once removal has left this many separate meshes.
+    stop : str
+        "size" stops at `n_units` or `min_meshes`. "topology" finds the clusters by itself, and
         gives each one mesh.
-    n_clusters : their number, if you know it. It implies `stop="topology"`.
-
-    `order`, `beta`, `context` and the rest are those of `NeuralGas`.
+    n_clusters : int, optional
+        Their number, if you know it. It implies `stop="topology"`.
 
     Attributes
     ----------
-    prototypes_ : (unit, order + 1, channel), holding w, c_1 .. c_K in the input's units.
-    triangles_, adjacency_ : the mesh as (triangle, 3) units, and as a symmetric sparse matrix.
-    layout_ : (unit, 2), a drawing of the mesh in which no edges cross.
-    n_meshes_, unit_labels_ : the number of separate meshes, and each unit's.
-    converged_ : False, with a warning, if `min_meshes` or `n_units` was out of reach.
+    prototypes_ : ndarray
+        (unit, order + 1, channel), holding w, c_1 .. c_K in the input's units.
+    triangles_, adjacency_ : ndarray, sparse array
+        The mesh as (triangle, 3) units, and as a symmetric sparse matrix.
+    layout_ : ndarray
+        (unit, 2), a drawing of the mesh in which no edges cross.
+    n_meshes_, unit_labels_ : int, ndarray
+        The number of separate meshes, and each unit's.
+    converged_ : bool
+        False, with a warning, if `min_meshes` or `n_units` was out of reach.
+
+    Examples
+    --------
+    >>> from gamma_core import GrowingCellStructures, datasets
+    >>> x, _ = datasets.gaussian_clouds(n_clouds=3, separation=10)
+    >>> net = GrowingCellStructures(stop="topology", random_state=0).fit(x)
+    >>> sorted(set(net.predict_cluster(x).tolist()))
+    [0, 1, 2]
     """
 
     discs_: Integers

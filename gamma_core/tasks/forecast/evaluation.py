@@ -45,25 +45,34 @@ def compare_forecasts(
 
     Parameters
     ----------
-    X, lengths : the whole signal. Rows before the scored ones serve as their history.
-    forecaster : fitted without the scored rows. None gives only the simple forecasts.
-    scored : the first scored row, or a mask of them. A forecast counts if the row that it starts
-        from and all that it reaches are scored.
-    train : a mask of the rows that the ridge learns from; by default, all that are not scored.
-    horizon, targets, season : by default the forecaster's; without one, 10 rows, all columns, and
-        the season found in the training rows.
-    simple : False leaves the simple forecasts out.
-    max_rows : forecasts start from at most this many rows, drawn the same way on every call.
+    X, lengths : array-like
+        The whole signal. Rows before the scored ones serve as their history.
+    forecaster : Forecaster, optional
+        Fitted without the scored rows. None gives only the simple forecasts.
+    scored : int or array-like
+        The first scored row, or a mask of them. A forecast counts if the row that it starts from
+        and all that it reaches are scored.
+    train : array-like, optional
+        A mask of the rows that the ridge learns from; by default, all that are not scored.
+    horizon, targets, season
+        By default the forecaster's; without one, 10 rows, all columns, and the season found in the
+        training rows.
+    simple : bool
+        False leaves the simple forecasts out.
+    max_rows : int
+        Forecasts start from at most this many rows, drawn the same way on every call.
 
     Returns
     -------
-    A dataset with `error` (predictor, lead, channel), the RMS error in the input's units;
-    `scale` (channel), the training rows' standard deviation; with a forecaster,
-    `within_two_spreads` (lead, channel). Its attributes are `season` and `n_forecasts`. The
-    ridge's error is NaN if there are too few rows to train it.
+    xarray.Dataset
+        It has `error` (predictor, lead, channel), the RMS error in the input's units; `scale`
+        (channel), the training rows' standard deviation; with a forecaster, `within_two_spreads`
+        (lead, channel). Its attributes are `season` and `n_forecasts`. The ridge's error is NaN if
+        there are too few rows to train it.
 
     Examples
     --------
+    >>> from gamma_core import compare_forecasts
     >>> import numpy as np
     >>> errors = compare_forecasts(np.tile([0.0, 1, 4, 2], 100), scored=300, horizon=2)
     >>> errors.season, float(errors.error.sel(predictor="last season").max())

@@ -33,23 +33,35 @@ class Forecaster(Estimator):
 
     Parameters
     ----------
-    horizon : how many rows ahead to forecast.
-    targets : the columns to forecast, by name or position; None for all. All columns are read.
-    random_state : a seed.
-    order, beta, n_units : fix K, β or the size of the local models; None chooses.
-    season : the rows in a season, 1 for none; None finds up to three.
+    horizon : int
+        How many rows ahead to forecast.
+    targets : list, optional
+        The columns to forecast, by name or position; None for all. All columns are read.
+    random_state : int, optional
+        A seed.
+    order, beta, n_units : number, optional
+        Fix K, β or the size of the local models; None chooses.
+    season : int, optional
+        The rows in a season, 1 for none; None finds up to three.
 
     Attributes
     ----------
-    targets_ : the positions of the forecast columns.
-    season_, seasons_ : the clearest season in rows, or 1, and all the seasons that were found.
-    order_, beta_, n_units_ : those of the best local model; None if none helped.
-    local_share_ : (lead, target), the local models' part in the forecast, from 0 to 1.
-    warm_up_ : the first rows of a sequence, which get a simpler forecast and a wider spread.
-    wild_rows_ : the training rows that were left out as wild.
+    targets_ : ndarray
+        The positions of the forecast columns.
+    season_, seasons_ : int, list of int
+        The clearest season in rows, or 1, and all the seasons that were found.
+    order_, beta_, n_units_ : number or None
+        Those of the best local model; None if none helped.
+    local_share_ : ndarray
+        (lead, target), the local models' part in the forecast, from 0 to 1.
+    warm_up_ : int
+        The first rows of a sequence, which get a simpler forecast and a wider spread.
+    wild_rows_ : ndarray
+        The training rows that were left out as wild.
 
     Examples
     --------
+    >>> from gamma_core import Forecaster
     >>> import numpy as np
     >>> x = np.sin(np.arange(500) / 4)
     >>> mean, spread = Forecaster(horizon=5, random_state=0).fit(x[:400]).forecast(x)
@@ -79,10 +91,14 @@ class Forecaster(Estimator):
 
         Parameters
         ----------
-        X : (time,), (time, channel), a pandas or xarray object, or a list of such sequences.
-        y : ignored.
-        lengths, sequences : the rows in each of several sequences, or each row's sequence id.
-        net : a fitted net, or an array of its winner at each row. Its units then carry the local
+        X : array-like
+            (time,), (time, channel), a pandas or xarray object, or a list of such sequences.
+        y : None
+            Ignored.
+        lengths, sequences : array-like, optional
+            The rows in each of several sequences, or each row's sequence id.
+        net : estimator or array-like, optional
+            A fitted net, or an array of its winner at each row. Its units then carry the local
             models, and a net also gives `order` and `beta` where those are None.
         """
         fresh, series = self._start_fit(X, y, lengths, sequences)
@@ -102,14 +118,18 @@ class Forecaster(Estimator):
 
         Parameters
         ----------
-        X, lengths : as in `fit`.
-        steps : at most `horizon`, which is the default.
-        rows : forecast only from these: row numbers, a slice or a mask. -1 is the last row.
+        X, lengths : array-like
+            As in `fit`.
+        steps : int, optional
+            At most `horizon`, which is the default.
+        rows : int, slice or array-like, optional
+            Forecast only from these: row numbers, a slice or a mask. -1 is the last row.
 
         Returns
         -------
-        mean, spread : both (row, lead, target), in the input's units. About 95% of values lie
-            within two spreads of the mean.
+        mean, spread : ndarray
+            Both (row, lead, target), in the input's units. About 95% of values lie within two
+            spreads of the mean.
         """
         if steps is not None and steps not in range(1, self.horizon + 1):
             raise InputError(

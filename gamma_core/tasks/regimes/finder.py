@@ -32,20 +32,27 @@ class RegimeFinder(Estimator):
 
     Parameters
     ----------
-    n_regimes : their number, up to 50, if you know it. A signal that is too short or too uniform
-        to part gets fewer.
-    random_state : a seed.
-    time_scale : the rows that it takes to recognise a regime, if the signal's own is not to be
-        used. Regimes are found only if their stays last about eight times as long.
+    n_regimes : int, optional
+        Their number, up to 50, if you know it. A signal that is too short or too uniform to part
+        gets fewer.
+    random_state : int, optional
+        A seed.
+    time_scale : int, optional
+        The rows that it takes to recognise a regime, if the signal's own is not to be used. Regimes
+        are found only if their stays last about eight times as long.
 
     Attributes
     ----------
-    labels_ : (time,), each fitted row's regime, numbered from 0 in order of appearance.
-    n_regimes_ : the number of regimes.
-    time_scale_ : the time scale that was used, in rows.
+    labels_ : ndarray
+        (time,), each fitted row's regime, numbered from 0 in order of appearance.
+    n_regimes_ : int
+        The number of regimes.
+    time_scale_ : int
+        The time scale that was used, in rows.
 
     Examples
     --------
+    >>> from gamma_core import RegimeFinder
     >>> import numpy as np
     >>> t = np.arange(600)
     >>> x = np.concatenate([np.sin(t / 3), np.sin(t / 7), np.sin(t / 3)])
