@@ -71,7 +71,8 @@ def as_series(
 def as_values(x: Any, name: str = "x") -> Floats:
     """Finite float64 (time, channel), for a function that takes the rows as they come."""
     values = numbers_of(as_table(x), name)
-    check_finite(values, name=name)
+    if not np.isfinite(values).all():  # any size will do
+        check_finite(values, name=name)
     return values
 
 

@@ -123,7 +123,7 @@ def test_memory_stays_under_a_bit_a_pair():
         ([1, 2, 3], {"theiler": -1}, "theiler"),
         ([1, 2, 3], {"rate": 2}, "rate"),
         ([1, 2, 3], {"threshold": np.nan}, "threshold"),
-        ([1, 2, 3], {"lengths": [1, 1]}, "add up to 2"),
+        ([1, 2, 3], {"lengths": [1, 1]}, "sum to 2"),
         (np.zeros(500_001), {}, "500,000"),
     ],
 )

@@ -37,7 +37,7 @@ class Usual(NamedTuple):
 
 
 @storable
-class Band(NamedTuple):
+class UsualRange(NamedTuple):
     """The values of a statistic that count for nothing, as even its recurring peaks reach them."""
 
     usual: Usual
@@ -55,9 +55,9 @@ def usual_of(statistic: Singles, width: int) -> Usual:
     return Usual(centre, doubt * np.sqrt(mean_of_known((statistic - centre) ** 2)))
 
 
-def band_of(statistic: Singles, usual: Usual) -> Band:
+def band_of(statistic: Singles, usual: Usual) -> UsualRange:
     reached = quantile_of_known(np.abs(usual.standardise(statistic)), _ORDINARY_SHARE)
-    return Band(usual, np.maximum(reached, _LEAST_SLACK))
+    return UsualRange(usual, np.maximum(reached, _LEAST_SLACK))
 
 
 def mean_of_known(values: Singles) -> Singles:

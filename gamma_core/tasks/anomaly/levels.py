@@ -8,9 +8,9 @@ import numpy as np
 from gamma_core.storage import storable
 from gamma_core.tasks.anomaly.deviation import (
     LEAST_SPREAD,
-    Band,
     Deviation,
     Usual,
+    UsualRange,
     band_of,
     usual_of,
     widths_for,
@@ -23,7 +23,7 @@ _STRETCHES, _STRAIGHT = 16, 0.9  # a line explains this share of the variance of
 
 @storable
 class Levels(NamedTuple):
-    bands: dict[int, Band]  # by width
+    bands: dict[int, UsualRange]  # by width
     kind: str
     weight: float
 

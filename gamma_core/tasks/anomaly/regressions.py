@@ -10,9 +10,9 @@ from gamma_core.inputs import Floats, Integers
 from gamma_core.storage import storable
 from gamma_core.tasks.anomaly.deviation import (
     LEAST_SPREAD,
-    Band,
     Deviation,
     Usual,
+    UsualRange,
     band_of,
     mean_of_known,
 )
@@ -64,7 +64,7 @@ class Spikes(NamedTuple):
     """Each value against its neighbours in time and its partner channels."""
 
     regressions: list[Regression]
-    band: Band
+    band: UsualRange
 
     def deviations(self, signal: Singles) -> Iterator[Deviation]:
         yield Deviation("shape", 1, self.band.excess(_errors(self.regressions, signal)))

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from gamma_core.storage import storable
 from gamma_core.tasks.anomaly.deviation import (
     LEAST_SPREAD,
-    Band,
     Usual,
+    UsualRange,
     band_of,
     mean_of_known,
     usual_of,
@@ -33,7 +33,7 @@ class Timing(NamedTuple):
     block: int  # a step is from the mean of this many rows to the mean of the next as many
     mean: Singles
     spread: Singles
-    band: Band
+    band: UsualRange
 
     def spreads(self, signal: Singles, winners: Winners) -> Singles:
         surprise = _surprise(

@@ -104,8 +104,8 @@ def test_a_newer_format_is_refused(tmp_path, monkeypatch):
 def test_compacting_leaves_few_files_and_every_cell_even_for_an_earlier_reader(tmp_path):
     for n in range(50):
         write_pack(tmp_path, cells([n, n + 1]))
-    (tmp_path / "killed.partial").write_bytes(b"half")
-    (tmp_path / "empty.pack").touch()
+    (tmp_path / "0123456789abcdef-01234567.partial").write_bytes(b"half")
+    (tmp_path / "0123456789abcdef-01234567.pack").touch()
     reader = CellCache(tmp_path)
     CellCache(tmp_path).compact()
     assert len(list(tmp_path.iterdir())) == 1
