@@ -52,13 +52,13 @@ class Estimator(Parameters, BaseEstimator):
 
         Parameters
         ----------
-        X : array-like
+        X : array_like
             (time,), (time, channel), a pandas or xarray object, or a list of such sequences.
         y : None
             Ignored.
-        lengths : array-like, optional
+        lengths : array_like, optional
             The rows in each of several separate sequences. Memory never crosses them.
-        sequences : array-like, optional
+        sequences : array_like, optional
             In place of `lengths`, each row's sequence id. These survive a split.
         """
         fresh, series = self._start_fit(X, y, lengths, sequences)

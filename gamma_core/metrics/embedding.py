@@ -63,7 +63,7 @@ def choose_embedding(
 
     Parameters
     ----------
-    x : array-like of shape (time,) or (time, channel)
+    x : array_like of shape (time,) or (time, channel)
         The signal.
 
     Returns

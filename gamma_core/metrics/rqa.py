@@ -120,7 +120,7 @@ def recurrence_f1(
 
     Parameters
     ----------
-    states, reference : array-like of shape (time,) or (time, dimension)
+    states, reference : array_like of shape (time,) or (time, dimension)
         Two descriptions of the same steps. Their dimensions may differ.
 
     Examples

@@ -68,9 +68,9 @@ def temporal_quantization_error(
 
     Parameters
     ----------
-    x : array-like of shape (time,) or (time, channel)
+    x : array_like of shape (time,) or (time, channel)
         The signal.
-    winners : array-like of shape (time,)
+    winners : array_like of shape (time,)
         The winning unit at each row.
 
     Returns
@@ -106,10 +106,12 @@ def recall_error(
 
     Parameters
     ----------
-    x_train, x : array-like of shape (time,) or (time, channel)
-        The training signal, and the signal to judge.
-    winners_train, winners : array-like of shape (time,)
-        The winning unit at each of their rows.
+    x_train : array_like of shape (time,) or (time, channel)
+        The training signal.
+    winners_train : array_like of shape (time,)
+        The winning unit at each of its rows.
+    x, winners : array_like
+        The same for the signal to judge.
 
     Returns
     -------
@@ -146,10 +148,12 @@ def forecast_error(
 
     Parameters
     ----------
-    x_train, x : array-like of shape (time,) or (time, channel)
-        The training signal, and the signal to judge.
-    winners_train, winners : array-like of shape (time,)
-        The winning unit at each of their rows.
+    x_train : array_like of shape (time,) or (time, channel)
+        The training signal.
+    winners_train : array_like of shape (time,)
+        The winning unit at each of its rows.
+    x, winners : array_like
+        The same for the signal to judge.
 
     Returns
     -------

@@ -50,9 +50,9 @@ def topographic_function(
 
     Parameters
     ----------
-    adjacency : array-like or sparse array of shape (unit, unit)
+    adjacency : array_like or sparse array of shape (unit, unit)
         The output graph, such as a net's `adjacency_`.
-    winners, runners_up : array-like of shape (time,)
+    winners, runners_up : array_like of shape (time,)
         Each row's two best units, as a net's `best_units` gives them.
 
     Returns
@@ -77,9 +77,9 @@ def topographic_error(adjacency: Any, winners: ArrayLike, runners_up: ArrayLike)
 
     Parameters
     ----------
-    adjacency : array-like or sparse array of shape (unit, unit)
+    adjacency : array_like or sparse array of shape (unit, unit)
         The output graph, such as a net's `adjacency_`.
-    winners, runners_up : array-like of shape (time,)
+    winners, runners_up : array_like of shape (time,)
         Each row's two best units, as a net's `best_units` gives them.
 
     Examples
@@ -99,7 +99,7 @@ def conn(winners: ArrayLike, runners_up: ArrayLike, n_units: int) -> sparse.csr_
 
     Parameters
     ----------
-    winners, runners_up : array-like of shape (time,)
+    winners, runners_up : array_like of shape (time,)
         Each row's two best units, as a net's `best_units` gives them.
 
     Returns

@@ -33,23 +33,29 @@ class NeuralGas(AnnealedModel):
         "winner" is the paper's, built from the previous winner. "signal" filters the signal itself
         and best recalls its last `memory` steps; "forecast" does so for its next `horizon` steps;
         "delay" is a plain delay line.
-    memory, horizon : int
-        The steps back that "signal" fits, and the steps ahead that are forecast.
+    memory : int
+        The steps back that the "signal" context fits.
+    horizon : int
+        The steps ahead that are forecast.
     downsample : int
         A step is the mean of this many rows.
     detrend : int
         Subtract the trailing mean of this many rows; 0 for none.
-    init : array-like or str, optional
+    init : array_like or str, optional
         Starting units, (unit, order + 1, channel) in the input's units, or "pca" for the plane of
         the first two principal components.
     standardize : bool
         Give every channel the same spread.
     random_state : int, optional
         A seed. The same one gives the same bits on any CPU, with any `n_jobs`.
-    first_width, last_width : float, optional
-        λ at the start and the end; the paper's are 0.1 × units and 0.01.
-    weight_rate, tuning_weight_rate : tuple of float, optional
-        ε_w as (first, last), in stages 1 and 2.
+    first_width : float, optional
+        λ at the start; the paper's is 0.1 × units.
+    last_width : float, optional
+        λ at the end; the paper's is 0.01.
+    weight_rate : tuple of float, optional
+        ε_w as (first, last), in stage 1.
+    tuning_weight_rate : tuple of float, optional
+        The same in stage 2.
     context_rate : tuple of float, optional
         ε_c as (first, last), in both stages.
     alpha : float or sequence of float, optional

@@ -29,8 +29,10 @@ class GrowingCellStructures(GCSParameters, GrowingModel):
     epochs : int
         Passes over the data; insertions are spread between them, and lost units add more. 0 keeps
         the first units: three, or `init` as a strip of triangles in its order.
-    winner_rate, neighbor_rate : float
-        How far the winner and its neighbours move towards a step.
+    winner_rate : float
+        How far the winner moves towards a step.
+    neighbor_rate : float
+        How far its neighbours move.
     insertion : str
         Grow beside the unit with the most "hits", or the most "error".
     removal : float

@@ -53,8 +53,10 @@ class GrowingNeuralGas(GNGParameters, GrowingModel):
     epochs : int
         Passes over the data; insertions are spread between them. 0 keeps the first units, joined
         wherever a step has two of them as its best.
-    winner_rate, neighbor_rate : float
-        How far the winner and its neighbours move towards a step.
+    winner_rate : float
+        How far the winner moves towards a step.
+    neighbor_rate : float
+        How far its neighbours move.
     max_age : int
         The wins at either end that an edge survives without being renewed.
 

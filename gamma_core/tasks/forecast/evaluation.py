@@ -45,18 +45,23 @@ def compare_forecasts(
 
     Parameters
     ----------
-    X, lengths : array-like
+    X : array_like
         The whole signal. Rows before the scored ones serve as their history.
+    lengths : array_like, optional
+        The rows in each of several sequences.
     forecaster : Forecaster, optional
         Fitted without the scored rows. None gives only the simple forecasts.
-    scored : int or array-like
+    scored : int or array_like
         The first scored row, or a mask of them. A forecast counts if the row that it starts from
         and all that it reaches are scored.
-    train : array-like, optional
+    train : array_like, optional
         A mask of the rows that the ridge learns from; by default, all that are not scored.
-    horizon, targets, season
-        By default the forecaster's; without one, 10 rows, all columns, and the season found in the
-        training rows.
+    horizon : int, optional
+        By default the forecaster's, or else 10 rows.
+    targets : list, optional
+        By default the forecaster's, or else all columns.
+    season : int, optional
+        By default the forecaster's, or else that found in the training rows.
     simple : bool
         False leaves the simple forecasts out.
     max_rows : int

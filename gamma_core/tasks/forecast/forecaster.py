@@ -39,8 +39,12 @@ class Forecaster(Estimator):
         The columns to forecast, by name or position; None for all. All columns are read.
     random_state : int, optional
         A seed.
-    order, beta, n_units : number, optional
-        Fix K, β or the size of the local models; None chooses.
+    order : int, optional
+        The local models' K; None chooses.
+    beta : float, optional
+        Their β; None chooses.
+    n_units : int, optional
+        Their size; None chooses.
     season : int, optional
         The rows in a season, 1 for none; None finds up to three.
 
@@ -91,13 +95,15 @@ class Forecaster(Estimator):
 
         Parameters
         ----------
-        X : array-like
+        X : array_like
             (time,), (time, channel), a pandas or xarray object, or a list of such sequences.
         y : None
             Ignored.
-        lengths, sequences : array-like, optional
-            The rows in each of several sequences, or each row's sequence id.
-        net : estimator or array-like, optional
+        lengths : array_like, optional
+            The rows in each of several sequences.
+        sequences : array_like, optional
+            In place of `lengths`, each row's sequence id.
+        net : estimator or array_like, optional
             A fitted net, or an array of its winner at each row. Its units then carry the local
             models, and a net also gives `order` and `beta` where those are None.
         """
@@ -118,11 +124,11 @@ class Forecaster(Estimator):
 
         Parameters
         ----------
-        X, lengths : array-like
+        X, lengths : array_like
             As in `fit`.
         steps : int, optional
             At most `horizon`, which is the default.
-        rows : int, slice or array-like, optional
+        rows : int, slice or array_like, optional
             Forecast only from these: row numbers, a slice or a mask. -1 is the last row.
 
         Returns
