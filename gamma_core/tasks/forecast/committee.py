@@ -37,15 +37,18 @@ class Committee(NamedTuple):
     def improve(
         self, history: History, rows: Integers, targets: Integers, mean: Floats, spread: Floats
     ) -> tuple[Floats, Floats]:
-        """The mean and the spread, given those of the linear forecast."""
-        votes = [vote(member, history, rows, targets, mean.shape[2]) for member in self.members]
-        local, disagreement, trust = _count(votes, self.weights, self.linear_error)
+        """The mean and the spread, given those of the linear forecast for the first leads."""
+        steps = mean.shape[2]
+        votes = [vote(member, history, rows, targets, steps) for member in self.members]
+        local, disagreement, trust = _count(votes, self.weights, self.linear_error[..., :steps])
         roughness = volatility(history.before(rows, RECENT_LAGS)[targets])
-        # The linear forecast's spread was measured on more rows, so it keeps its share.
-        joint = self.spread.given(roughness, disagreement) ** self.share * spread ** (
-            1 - self.share
+        own, share = (
+            self.spread.up_to(steps).given(roughness, disagreement),
+            self.share[..., :steps],
         )
-        return mean + trust * self.share * (local - mean), spread + trust * (joint - spread)
+        # The linear forecast's spread was measured on more rows, so it keeps its share.
+        joint = own**share * spread ** (1 - share)
+        return mean + trust * share * (local - mean), spread + trust * (joint - spread)
 
 
 class HeldOut(NamedTuple):

@@ -160,7 +160,7 @@ class Forecaster(Estimator):
         if not len(rows):
             raise InputError(f"X needs more than horizon={self.horizon} rows to be scored")
         truth = history.select(self.targets_).after(rows, self.horizon)
-        return -mean_error(self.model_.predict(history, rows)[0] - truth)
+        return -mean_error(self.model_.predict(history, rows, self.horizon)[0] - truth)
 
     @as_fitted
     def stream(self) -> "ForecastStream":
@@ -216,8 +216,8 @@ class Forecaster(Estimator):
         size = max(64, _BATCH_VALUES // self.n_features_in_)
         for first in range(0, len(rows), size):
             batch = slice(first, first + size)
-            parts = self.model_.predict(history, rows[batch])
-            mean[batch], spread[batch] = (p[..., :steps].transpose(1, 2, 0) * scale for p in parts)
+            parts = self.model_.predict(history, rows[batch], steps)
+            mean[batch], spread[batch] = (part.transpose(1, 2, 0) * scale for part in parts)
         mean += self.mean_[self.targets_]
         return Forecast(mean, spread)
 

@@ -27,11 +27,12 @@ class ForecastModel(NamedTuple):
     warm_up: int
     open_ends: Floats
 
-    def predict(self, history: History, rows: Integers) -> tuple[Floats, Floats]:
-        """The mean and the spread."""
+    def predict(self, history: History, rows: Integers, steps: int) -> tuple[Floats, Floats]:
+        """The mean and the spread of the first `steps` leads."""
         targets = self.linear.targets
         recent = history.before(rows, RECENT_LAGS)[targets]
         mean, spread, misses = self._linear(history, rows, recent)
+        mean, spread = mean[..., :steps], spread[..., :steps]
         if self.committee and (warm := history.positions(rows) >= self.warm_up).any():
             mean[:, warm], spread[:, warm] = self.committee.improve(
                 history, rows[warm], targets, mean[:, warm], spread[:, warm]
@@ -51,9 +52,10 @@ class ForecastModel(NamedTuple):
                 if member.run(past, last, 1)[1][0] > 0:
                     return member.free_run(past, steps)
         path, parts = past.values[:, past.starts[-2] :], []
-        for _ in range(0, steps, self.linear.spread.steady.shape[2]):
-            size = path.shape[1]
-            mean = self.predict(History(path, np.array([0, size])), np.array([size - 1]))[0]
+        horizon = self.linear.error.shape[2]
+        for _ in range(0, steps, horizon):
+            ends = np.array([0, path.shape[1]])
+            mean = self.predict(History(path, ends), ends[1:] - 1, horizon)[0]
             parts.append(mean[np.argsort(self.linear.targets), 0])
             path = np.hstack([path[:, -self.reach() :], parts[-1]])
         return np.hstack(parts)[:, :steps]

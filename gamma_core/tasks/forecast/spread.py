@@ -21,6 +21,9 @@ class SpreadModel(NamedTuple):
     def given(self, *cues: Floats) -> Floats:
         return self.steady + sum(slope * cue for slope, cue in zip(self.slopes, cues, strict=True))
 
+    def up_to(self, steps: int) -> "SpreadModel":
+        return SpreadModel(self.steady[..., :steps], self.slopes[..., :steps])
+
 
 def fit_spread(errors: Floats, *cues: Floats) -> SpreadModel:
     """Regress the size of held-out errors on cues, each (target, row, lead) or (target, row, 1)."""
