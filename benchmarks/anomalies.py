@@ -34,7 +34,7 @@ def beside_stumpy(ours: float) -> Iterator[Row]:
     stumpy.stump(x[:1000], 100)
     theirs = seconds(lambda: stumpy.stump(x, 100), 1)
     against = f"STUMPY, window 100, {numba.get_num_threads()} threads"
-    yield Row("The same, compiled", f"{against}: {theirs:.1f} s", f"{theirs / ours:.0f}×", "20×")
+    yield Row("The same, compiled", f"{against}: {theirs:.1f} s", f"{theirs / ours:.0f}×")
     theirs = process_seconds(sys.executable, "-c", THEIRS, repeats=1)
     with tempfile.TemporaryDirectory() as cache:
         for which in ("The first process", "A later process"):

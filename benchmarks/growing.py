@@ -53,21 +53,21 @@ def phi(scale: int) -> Job:
 
 
 JOBS = (
-    ("GCS, 200 units on 1,460 pixels, with Φ", "rows", train_and_measure, "well under 1 s"),
-    ("GCS, 200 units on 14,600 pixels", "units", more_units, ""),
-    ("GCS with removal, 1,958 points", "rows", with_removal, ""),
-    ('GCS, `stop="topology"`, 1,958 points', "rows", by_topology, ""),
-    ("GNG, 100 units, K = 6, 1,000 steps", "rows", gas, ""),
-    ("Layout of 200 units", "units", layout, ""),
-    ("Φ(k) of 500 units on 14,600 pixels", "units", phi, ""),
+    ("GCS, 200 units on 1,460 pixels, with Φ", "rows", train_and_measure),
+    ("GCS, 200 units on 14,600 pixels", "units", more_units),
+    ("GCS with removal, 1,958 points", "rows", with_removal),
+    ('GCS, `stop="topology"`, 1,958 points', "rows", by_topology),
+    ("GNG, 100 units, K = 6, 1,000 steps", "rows", gas),
+    ("Layout of 200 units", "units", layout),
+    ("Φ(k) of 500 units on 14,600 pixels", "units", phi),
 )
 
 
 def run() -> Iterator[Row]:
-    for work, grown, make, target in JOBS:
+    for work, grown, make in JOBS:
         usual, large = seconds(make(1)), seconds(make(10), 2)
         result = f"{1000 * usual:,.0f} ms; {1000 * large:,.0f} ms ({large / usual:.1f}×)"
-        yield Row(work, f"ten times the {grown}", result, target)
+        yield Row(work, f"ten times the {grown}", result)
 
 
 if __name__ == "__main__":

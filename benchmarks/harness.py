@@ -16,7 +16,6 @@ class Row(NamedTuple):
     work: str
     against: str
     result: str
-    target: str = ""
 
 
 def seconds(work: Callable[[], object], repeats: int = 3) -> float:
@@ -48,6 +47,6 @@ def peer(name: str) -> ModuleType | None:
 
 def show(rows: Iterable[Row]) -> None:
     """Print a Markdown table, each row as soon as it is measured."""
-    print("| Work | Against | Result | Target |\n|---|---|---|---|", flush=True)
+    print("| Work | Against | Result |\n|---|---|---|", flush=True)
     for row in rows:
         print(f"| {' | '.join(row)} |", flush=True)

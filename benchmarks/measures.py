@@ -47,7 +47,6 @@ def paper_cells(orders: tuple[int, ...]) -> Iterator[Row]:
             "its own training",
             f"{measuring.sum() / training.sum():.2f} ({measuring.mean() * 1e3:.1f} ms);"
             f" worst cell {(measuring / training).max():.2f}",
-            "≤ 0.5",
         )
 
 

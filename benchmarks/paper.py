@@ -49,16 +49,15 @@ def run() -> Iterator[Row]:
         idle = rerun(folder / "whole", whole)
 
     cells = f"The gamma paper's {count:.0f} models"
-    yield Row(f"{cells}: training", "plain loops", f"{plain / ours:.0f}×", "70×")
+    yield Row(f"{cells}: training", "plain loops", f"{plain / ours:.0f}×")
     yield Row(
         f"{cells}: whole run on {WORKERS} cores, figures included",
         "plain loops' training alone",
         f"{plain / WORKERS / wall:.1f}× ({wall:.1f} s)",
-        "15×",
     )
     yield Row(f"`config/paper.yaml`: {usage.tally}", "", f"{usage.wall:.1f} s")
     yield Row("The same, with every kernel still to compile", "", f"{cold.wall:.1f} s")
-    yield Row("The same again, nothing to do", "", f"{idle:.2f} s", "3 s")
+    yield Row("The same again, nothing to do", "", f"{idle:.2f} s")
 
 
 if __name__ == "__main__":

@@ -57,8 +57,8 @@ def long_sweep(folder: Path, epochs: int) -> Iterator[Row]:
     wall = sweep(folder, config).wall
     count, own = own_time(folder)
     work = f"{count} cells on {WORKERS} workers, {wall:.0f} s: wall × workers"
-    yield Row(work, "the cells' own time", f"{wall * WORKERS / own:.3f}×", "≤ 1.10×")
-    yield Row("The same again, nothing to do", "", f"{rerun(folder, config):.2f} s", "< 3 s")
+    yield Row(work, "the cells' own time", f"{wall * WORKERS / own:.3f}×")
+    yield Row("The same again, nothing to do", "", f"{rerun(folder, config):.2f} s")
 
 
 def tiny_cells(folder: Path, cells: int) -> Iterator[Row]:
@@ -68,14 +68,14 @@ def tiny_cells(folder: Path, cells: int) -> Iterator[Row]:
         count, own = own_time(here)
         overhead = (usage.wall * WORKERS - own) / count
         files = sum(1 for _ in (here / "results").rglob("*"))
-        for work, result, target in [
-            ("overhead a cell, on all cores together", f"{1e3 * overhead:.2f} ms", "< 1 ms"),
-            ("wall time", f"{usage.wall:.1f} s", "linear"),
-            ("the driver's peak memory", f"{usage.peak_bytes / 1e6:.0f} MB", "< 2,000 MB"),
-            ("files and folders", f"{files:,}", "< 10,000"),
-            ("rerun with nothing to do", f"{rerun(here, config):.2f} s", "< 3 s"),
+        for work, result in [
+            ("overhead a cell, on all cores together", f"{1e3 * overhead:.2f} ms"),
+            ("wall time", f"{usage.wall:.1f} s"),
+            ("the driver's peak memory", f"{usage.peak_bytes / 1e6:.0f} MB"),
+            ("files and folders", f"{files:,}"),
+            ("rerun with nothing to do", f"{rerun(here, config):.2f} s"),
         ]:
-            yield Row(f"{count:,} tiny cells: {work}", "", result, target if size == cells else "")
+            yield Row(f"{count:,} tiny cells: {work}", "", result)
 
 
 def peers(folder: Path, cells: int) -> Iterator[Row]:

@@ -44,7 +44,6 @@ def run(scale: float = 1.0) -> Iterator[Row]:
                 f"Read {name}, {rows:,} rows of 4 channels",
                 "ten times the rows",
                 f"{times[0]:.2f} s and {times[1]:.2f} s: {times[1] / times[0]:.1f}×",
-                "about 10× at most",
             )
         path, times = Path(folder, "wide.csv"), []
         for channels in (1000, 4):
@@ -54,7 +53,6 @@ def run(scale: float = 1.0) -> Iterator[Row]:
             "Read a CSV of 1,000 channels",
             "as many values in 4 channels",
             f"{times[0]:.2f} s and {times[1]:.2f} s: {times[0] / times[1]:.1f}×",
-            "a few times at most",
         )
 
 

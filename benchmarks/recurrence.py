@@ -68,11 +68,11 @@ def beside_peers(name: str, x: np.ndarray) -> Iterator[Row]:
     if peer("accrqa"):
         theirs = seconds(lambda: with_accrqa(x, threshold))
         result = outcome(theirs, with_accrqa(x, threshold), whole.determinism)
-        yield Row(work, "AccRQA's DET and LAM at a given threshold", result, "≥ 3×")
+        yield Row(work, "AccRQA's DET and LAM at a given threshold", result)
     if peer("pyunicorn"):
         theirs = seconds(lambda: with_pyunicorn(states, recurrence_rate=0.02), 1)
         result = outcome(theirs, with_pyunicorn(states, threshold=threshold), found.determinism)
-        yield Row(work, "pyunicorn at the same rate", result, "≥ 50×")
+        yield Row(work, "pyunicorn at the same rate", result)
 
 
 def run(points: int = 10_000) -> Iterator[Row]:
@@ -81,7 +81,7 @@ def run(points: int = 10_000) -> Iterator[Row]:
     command = [sys.executable, "-c", _LONG_RUN, str(10 * points)]
     elapsed, kilobytes = map(float, subprocess.check_output(command, text=True).split())
     result = f"{kilobytes * 1024e-6:.0f} MB for the whole process, {elapsed:.1f} s"
-    yield Row(f"RQA of {10 * points:,} points", "", result, "under 500 MB")
+    yield Row(f"RQA of {10 * points:,} points", "", result)
 
 
 if __name__ == "__main__":

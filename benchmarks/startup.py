@@ -26,15 +26,15 @@ def run() -> Iterator[Row]:
             fit = sys.executable, "-c", FIT.format(model)
             first = process_seconds(*fit, repeats=1, NUMBA_CACHE_DIR=cache)
             later = process_seconds(*fit, repeats=3, NUMBA_CACHE_DIR=cache)
-        yield Row(f"Compiling for the first `{model}` fit", "", f"{first - later:.1f} s", "10 s")
-        yield Row(f"A later process that fits a `{model}`", "", f"{later:.2f} s", "1.5 s")
+        yield Row(f"Compiling for the first `{model}` fit", "", f"{first - later:.1f} s")
+        yield Row(f"A later process that fits a `{model}`", "", f"{later:.2f} s")
     with tempfile.TemporaryDirectory() as folder:
         (script := Path(folder, "script.py")).write_text(LIBRARIES_ALONE)
         floor = process_seconds(sys.executable, script, repeats=4)
     yield Row("Importing scikit-learn and numba, and loading an empty kernel", "", f"{floor:.2f} s")
     command = Path(sys.executable).with_name("gamma-sweep")
     elapsed = process_seconds(command, "--help", repeats=5)
-    yield Row("`gamma-sweep --help`", "", f"{elapsed:.2f} s", "0.3 s")
+    yield Row("`gamma-sweep --help`", "", f"{elapsed:.2f} s")
 
 
 if __name__ == "__main__":

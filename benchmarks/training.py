@@ -62,7 +62,7 @@ def our_step(shape: Shape) -> Callable[[], float]:
     return timer(lambda: model.fit(x), 2 * epochs * len(x))
 
 
-def against_plain_loops(name: str, shapes: list[Shape], target: str) -> Iterator[Row]:
+def against_plain_loops(name: str, shapes: list[Shape]) -> Iterator[Row]:
     ratios = []
     for shape in shapes:
         ours, theirs = in_turns(our_step(shape), plain_step(shape))
@@ -70,7 +70,7 @@ def against_plain_loops(name: str, shapes: list[Shape], target: str) -> Iterator
         work = "{}, {} units, K = {}, {} ch".format(*shape)
         yield Row(work, "plain loops", f"{ratios[-1]:.0f}× ({ours * 1e9:,.0f} ns a step)")
     result = f"geometric mean {geometric_mean(ratios):.0f}×, least {min(ratios):.0f}×"
-    yield Row(name, "plain loops", result, target)
+    yield Row(name, "plain loops", result)
 
 
 def bundled(shape: Shape) -> Row:
@@ -110,11 +110,11 @@ def static_som(side: int) -> Iterator[Row]:
     fit = our_step(("som", side**2, 0, 6))
     if kohonen_step_seconds(x, side):
         ours, theirs = in_turns(fit, lambda: kohonen_step_seconds(x, side))
-        yield Row(work, "R kohonen", f"{theirs / ours:.0f}× ({ours * 1e9:.0f} ns a step)", "15×")
+        yield Row(work, "R kohonen", f"{theirs / ours:.0f}× ({ours * 1e9:.0f} ns a step)")
     if minisom := peer("minisom"):
         som = minisom.MiniSom(side, side, 6, random_seed=0)
         ours, theirs = in_turns(fit, timer(lambda: som.train(x, 20_000, random_order=True), 20_000))
-        yield Row(work, "MiniSom", f"{theirs / ours:.0f}×", "200×")
+        yield Row(work, "MiniSom", f"{theirs / ours:.0f}×")
 
 
 def prediction(channels: int) -> Row:
@@ -123,7 +123,7 @@ def prediction(channels: int) -> Row:
     means = KMeans(100, n_init=1, random_state=0).fit(x[:5000])
     ours, theirs = in_turns(timer(lambda: model.predict(x)), timer(lambda: means.predict(x)))
     ratio = theirs / ours
-    return Row(f"`predict`, 10⁶ rows, {channels} ch", "`KMeans.predict`", f"{ratio:.1f}×", "2×")
+    return Row(f"`predict`, 10⁶ rows, {channels} ch", "`KMeans.predict`", f"{ratio:.1f}×")
 
 
 def scaling(context: str) -> Row:
@@ -133,12 +133,12 @@ def scaling(context: str) -> Row:
         return seconds(lambda: model.fit(x).anomaly_score(x), 2)
 
     result = f"{work(1_000_000) / work(100_000):.1f}× the time"
-    return Row(f'Fit and score 10⁶ rows, `context="{context}"`', "10⁵ rows", result, "10×")
+    return Row(f'Fit and score 10⁶ rows, `context="{context}"`', "10⁵ rows", result)
 
 
 def run() -> Iterator[Row]:
-    yield from against_plain_loops("**Training, paper's shapes**", PAPER_SHAPES, "60×, least 25×")
-    yield from against_plain_loops("**Training, other shapes**", OTHER_SHAPES, "40×, least 15×")
+    yield from against_plain_loops("**Training, paper's shapes**", PAPER_SHAPES)
+    yield from against_plain_loops("**Training, other shapes**", OTHER_SHAPES)
     yield from map(bundled, product(KINDS, (100,), (1, 5, 9), (1,)))
     for side in (10, 20):
         yield from static_som(side)
