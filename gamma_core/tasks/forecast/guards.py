@@ -3,7 +3,7 @@
 import numpy as np
 
 from gamma_core.inputs import Floats
-from gamma_core.tasks.forecast.scoring import ramp
+from gamma_core.tasks.forecast.scoring import ramp, rms
 from gamma_core.tasks.forecast.spread import volatility
 
 AUDITED = 8  # recent one-step forecasts that are checked against what came
@@ -24,6 +24,16 @@ def audited(
     widening = np.maximum(np.minimum(missed, moved) - 2 * expected, failing * moved)
     growth = np.sqrt(np.arange(1, mean.shape[2] + 1))
     return mean + failing * (recent[..., :1] - mean), spread + widening * growth
+
+
+def usual_miss(errors: Floats) -> Floats:
+    """(target, 1, 1), from held-out errors: the RMS at the first lead, or more if they have bursts.
+
+    The worst of a few thousand Gaussian errors is about four times their RMS. A channel such as
+    snowfall has far worse ones, and those do not show that the forecast has stopped working.
+    """
+    first = errors[..., :1]
+    return np.maximum(rms(first), abs(first).max(axis=1, keepdims=True) / 4)
 
 
 def open_ends(values: Floats) -> Floats:

@@ -27,7 +27,6 @@ class LinearForecast(NamedTuple):
     targets: Integers
     filters: list[LinearFilter]
     spread: SpreadModel
-    error: Floats  # (target, 1, lead): the RMS error on held-out rows
     bounds: Floats  # (2, channel, 1, 1): the range of values to expect
 
     def predict(self, history: History, rows: Integers) -> tuple[Floats, Floats]:
@@ -66,9 +65,7 @@ def fit_linear(
     checked = np.concatenate(folds.checked)
     roughness = volatility(history.select(targets).before(checked, RECENT_LAGS))
     bounds = _expected_range(history.values)[..., None, None]
-    return LinearForecast(
-        targets, filters, fit_spread(errors, roughness), rms(errors), bounds
-    ), errors
+    return LinearForecast(targets, filters, fit_spread(errors, roughness), bounds), errors
 
 
 def _choose(

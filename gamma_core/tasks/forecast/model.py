@@ -8,7 +8,7 @@ from gamma_core.errors import InputError
 from gamma_core.inputs import Floats, Integers
 from gamma_core.storage import storable
 from gamma_core.tasks.forecast.committee import Committee
-from gamma_core.tasks.forecast.guards import AUDITED, audited, bounded, open_ends
+from gamma_core.tasks.forecast.guards import AUDITED, audited, bounded, open_ends, usual_miss
 from gamma_core.tasks.forecast.history import History, at_most
 from gamma_core.tasks.forecast.linear import RECENT_LAGS, LinearForecast, fit_linear
 from gamma_core.tasks.forecast.ridge import FOLDS, make_folds
@@ -26,6 +26,7 @@ class ForecastModel(NamedTuple):
     opening: LinearForecast  # for the first `warm_up` rows of a sequence
     warm_up: int
     open_ends: Floats
+    usual_miss: Floats
 
     def predict(self, history: History, rows: Integers, steps: int) -> tuple[Floats, Floats]:
         """The mean and the spread of the first `steps` leads."""
@@ -39,7 +40,7 @@ class ForecastModel(NamedTuple):
             )
         # Local models are there for the stretches that the linear forecast misses.
         leeway = 1 + 3 * self.committee.share[..., :1] if self.committee else 1
-        mean, spread = audited(mean, spread, recent, misses, leeway * self.linear.error[..., :1])
+        mean, spread = audited(mean, spread, recent, misses, leeway * self.usual_miss)
         return bounded(mean, recent, self.linear.bounds[:, targets], self.open_ends), spread
 
     def free_run(self, past: History, steps: int) -> Floats:
@@ -52,7 +53,7 @@ class ForecastModel(NamedTuple):
                 if member.run(past, last, 1)[1][0] > 0:
                     return member.free_run(past, steps)
         path, parts = past.values[:, past.starts[-2] :], []
-        horizon = self.linear.error.shape[2]
+        horizon = self.linear.spread.steady.shape[2]
         for _ in range(0, steps, horizon):
             ends = np.array([0, path.shape[1]])
             mean = self.predict(History(path, ends), ends[1:] - 1, horizon)[0]
@@ -109,7 +110,8 @@ def fit_model(
     opening, _ = fit_linear(
         History(history.values, cuts), targets, short_views(horizon, piece), folds
     )
-    return ForecastModel(linear, committee, opening, warm_up, open_ends(history.values[targets]))
+    ends = open_ends(history.values[targets])
+    return ForecastModel(linear, committee, opening, warm_up, ends, usual_miss(errors))
 
 
 def _training_rows(

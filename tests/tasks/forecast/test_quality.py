@@ -52,6 +52,15 @@ def test_a_hundred_rows_are_enough_for_a_trend_and_a_season():
     assert scored(x, 6)[0] < 1.1
 
 
+@pytest.mark.parametrize("seed", range(2))
+def test_bursts_like_those_in_training_are_not_taken_for_a_failing_forecast(seed):
+    rng, hours_of_snow = np.random.default_rng(seed), np.zeros(30_000)
+    for start in range(100, 29_800, 250):
+        length = rng.geometric(1 / 6)
+        hours_of_snow[start : start + length] = np.arange(1, length + 1)
+    assert scored(hours_of_snow, 24)[0] < 1.02
+
+
 def test_many_short_sequences():
     x = 5 * noise(200, 1) + np.sin(np.arange(20) / 2 + 6 * noise(200, 1, seed=1))
     ratio, coverage = scored(x.ravel() + 0.1 * noise(4000), 5, [20] * 200)
