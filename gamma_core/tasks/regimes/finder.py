@@ -14,8 +14,9 @@ from gamma_core.grouping import by_appearance
 from gamma_core.inputs import Floats, Integers, Lengths, Series, mean_and_spread
 from gamma_core.kernels.regimes.viterbi import viterbi
 from gamma_core.tasks.regimes import summaries
-from gamma_core.tasks.regimes.segmentation import MOST_REGIMES, Segmenter, count_hits
-from gamma_core.tasks.regimes.states import Winners, fit_coder
+from gamma_core.tasks.regimes.merging import MOST_REGIMES
+from gamma_core.tasks.regimes.segmentation import Segmenter
+from gamma_core.tasks.regimes.states import Winners, count_hits, fit_coder
 from gamma_core.tasks.regimes.windows import Steps
 
 _BACKGROUND = 0.2  # the share of any regime's steps that may look like the signal at large
@@ -28,7 +29,7 @@ class RegimeFinder(Estimator):
     """Finds which regime a signal is in at each row. A regime that recurs keeps its label.
 
     Nets of the signal's windows turn it into states. It is cut where the states on one side
-    seldom occur on the other, and segments that share their states form one regime.
+    seldom occur on the other, and segments with similar states form one regime.
 
     Parameters
     ----------
@@ -138,9 +139,9 @@ class RegimeFinder(Estimator):
         scale = np.where(spread > 0, spread, 1.0)
         self.coder_, steps = fit_coder(series, mean, scale, self.time_scale, rng)
         self.time_scale_ = max(self.coder_.window, self.coder_.reach * self.coder_.hop)
-        winners, n_units = self.coder_.winners(steps), self.coder_.count_units()
-        draft = Segmenter(winners, n_units, self.coder_.reach).regimes(self.n_regimes)
-        hits = count_hits(winners, draft, n_units)
+        winners = self.coder_.winners(steps)
+        draft = Segmenter(self.coder_, winners).regimes(self.n_regimes)
+        hits = count_hits(winners, draft, self.coder_.count_units())
         self.evidence_ = _log_shares(hits) / winners.shape[1]
         path = self._decode(winners, steps)
         self.evidence_ = np.ascontiguousarray(self.evidence_[:, pd.unique(path)])

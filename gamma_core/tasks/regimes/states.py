@@ -4,9 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.spatial.distance import cdist
+from scipy.special import softmax
 from sklearn.utils.extmath import randomized_svd
 
-from gamma_core.inputs import Floats, Series
+from gamma_core.inputs import Floats, Integers, Series
 from gamma_core.models.neural_gas import NeuralGas
 from gamma_core.storage import storable
 from gamma_core.tasks.regimes.time_scale import WINDOW, find_window
@@ -17,6 +19,7 @@ Winners = NDArray[np.int32]  # (step, net), with the units of all nets numbered 
 _MOST_COMPONENTS, _COMPONENT_ROWS = 12, 4000
 _MOST_STEPS, _LEAST_STEPS_PER_WINDOW = 2**17, 4
 _STEPS_PER_UNIT, _MOST_UNITS = (6, 16), 1024
+_BLUR = 0.1  # a share of the mean squared distance between units
 _CHUNK = 2**14
 # What the nets see: an aspect of the window, or of its middle half.
 _VIEWS = (("values", 1), ("values", 2), ("shape", 1), ("shape", 2), ("summary", 2))
@@ -62,6 +65,28 @@ class StateCoder(NamedTuple):
 
     def count_units(self) -> int:
         return sum(len(net.prototypes_) for view in self.views for net in view.nets)
+
+    def blur(self, hits: Floats) -> Floats:
+        """(group, unit): the hits of each view's coarse net, shared among the units nearby.
+
+        Units crowd where the signal lingers, and there they resolve differences that are trifling
+        beside its range.
+        """
+        parts, stop = [], 0
+        for view in self.views:
+            stop += sum(len(net.prototypes_) for net in view.nets)
+            units = view.nets[-1].prototypes_[:, 0]
+            distances = cdist(units, units, "sqeuclidean")
+            shares = softmax(-distances / (_BLUR * distances.mean() + RESOLUTION**2), axis=1)
+            parts.append(hits[:, stop - len(units) : stop] @ shares)
+        return np.hstack(parts)
+
+
+def count_hits(winners: Winners, groups: Integers, n_units: int) -> Floats:
+    """(group, unit): how many of each group's steps a unit won."""
+    places = (groups[:, None] * n_units + winners).ravel()
+    hits = np.bincount(places, minlength=(groups.max() + 1) * n_units)
+    return hits.reshape(-1, n_units).astype(float)
 
 
 def fit_coder(

@@ -41,6 +41,22 @@ def test_recurring_regimes_keep_their_label(finder):
     assert_array_equal(RegimeFinder(random_state=0).fit_predict(X), finder.labels_)
 
 
+def test_a_tone_that_returns_in_another_phase_keeps_its_label():
+    labels = np.repeat([0, 1, 0, 1, 0, 1], [400, 300, 350, 450, 300, 200])
+    x = np.sin(np.cumsum(2 * np.pi / np.where(labels, 14, 36))) + 0.05 * noise(2000)
+    assert fitted(x).segments()["regime"].tolist() == [0, 1, 0, 1, 0, 1]
+
+
+@pytest.mark.parametrize("channels", [1, 20])
+def test_stays_that_differ_a_little_share_a_regime(channels):
+    rng, order = np.random.default_rng(0), [0, 1, 2, 0, 2, 1, 0]
+    pace, size = rng.normal(1, 0.05, (2, len(order), 1)).repeat(400, axis=1)
+    phase = np.cumsum(pace / 4)[:, None] + rng.uniform(0, 6, channels)
+    waves = np.sin(phase), np.sign(np.sin(phase)), phase / np.pi % 2 - 1
+    x = size.reshape(-1, 1) * np.choose(np.repeat(order, 400)[:, None], waves)
+    assert fitted(x + 0.05 * noise(*x.shape)).segments()["regime"].tolist() == order
+
+
 def test_new_data_gets_the_fitted_labels(finder):
     x, labels = tones([2, 0, 2, 1], 200, seed=1)
     assert np.mean(finder.predict(x) == labels) > 0.92
@@ -56,6 +72,7 @@ DULL = {
     "sine of a whole period": np.sin(2 * np.pi * STEPS / 50),
     "slow noisy sine": np.sin(STEPS / 80) + 0.3 * noise(3000),
     "Mackey-Glass": datasets.mackey_glass(3000),
+    "long Mackey-Glass": datasets.mackey_glass(10_000),
     "constant": np.full((500, 2), 0.1),
     "line": STEPS * 0.1,
     "noisy trend": STEPS / 1000 + 0.2 * noise(3000),
