@@ -93,6 +93,13 @@ def test_it_can_be_told_their_number(count):
     assert set(fitted(X, n_regimes=count).labels_) == set(range(count))
 
 
+def test_the_time_scale_of_a_train_of_spikes_is_one_beat():
+    x = 0.02 * noise(20_000)
+    x[::250] += 1
+    finder = fitted(np.convolve(x, np.hanning(12)))
+    assert (finder.time_scale_, finder.n_regimes_) == (250, 1)
+
+
 def test_the_time_scale_follows_the_sampling_rate():
     x, labels = tones([1, 2, 1], 1000)
     slow = fitted(np.interp(np.arange(30 * len(x)) / 30, STEPS, x))
