@@ -10,6 +10,8 @@ from sklearn.metrics import adjusted_rand_score
 from benchmarks.shapes import SHAPES, blob, stack
 from gamma_core import SOM, GrowingCellStructures, InputError, NeuralGas
 from gamma_core.datasets.clouds import gaussian_clouds
+from gamma_core.models.clusters.graph import link_units
+from gamma_core.models.clusters.valleys import split_at_valleys
 
 
 def finds(x, labels, seed=0, **params):
@@ -29,6 +31,7 @@ CASES = {
     "one sheet": SHAPES["S-shaped sheet"],
     "one knot": SHAPES["One trefoil knot"],
     "uniform line": lambda r: stack(r.random((500, 1))),
+    "long uniform line": lambda r: stack(r.random((5000, 1))),
     "heavy tails": lambda r: stack(r.standard_t(2, (500, 2))),
     "blob in 50 dimensions": lambda r: stack(r.normal(size=(200, 50))),
     "circles": lambda r: make_circles(400, noise=0.04, factor=0.5, random_state=r.integers(99)),
@@ -48,6 +51,26 @@ CASES = {
 @pytest.mark.parametrize("name", CASES)
 def test_the_clusters_are_found_untold(name):
     assert sum(finds(*CASES[name](np.random.default_rng(s)), s) for s in range(5)) >= 4
+
+
+@pytest.mark.parametrize("blobs", [1, 2, 5])
+def test_valleys_alone_part_blobs_that_overlap(blobs):
+    rng = np.random.default_rng(0)
+    x, labels = stack(*(blob(rng, 800, [4.5 * n, 0]) for n in range(blobs)))
+    graph = link_units(x, rng)
+    groups = split_at_valleys(graph, np.zeros(len(graph.units), int))
+    assert groups.max() + 1 == blobs
+    assert adjusted_rand_score(labels, groups[graph.winners]) > 0.85
+
+
+def test_background_noise_does_not_join_clusters():
+    scores = []
+    for rng in map(np.random.default_rng, range(5)):
+        x, labels = stack(*(rng.uniform((0, y), (10, y + 0.4), (400, 2)) for y in (0, 2, 4)))
+        noisy = np.vstack([x, rng.uniform((-1, -1), (11, 5.4), (2000, 2))])
+        model = GrowingCellStructures(stop="topology", epochs=20, random_state=0).fit(noisy)
+        scores.append(adjusted_rand_score(labels, model.predict_cluster(x)))
+    assert np.mean(scores) > 0.8, scores
 
 
 @pytest.mark.parametrize("name", ["hepta", "chainlink"])

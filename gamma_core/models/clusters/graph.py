@@ -23,6 +23,8 @@ _HEAP_SHARE, _HEAP_WIDTH = 0.05, 1e-3
 class UnitGraph(NamedTuple):
     """Each point is linked to its nearest neighbours. The tables sum those links by unit."""
 
+    points: Floats
+    units: Floats
     winners: Integers
     links: csr_array  # (point, point)
     counts: Floats  # (unit, unit), scaled so that a cut's error is the square root of its sum
@@ -78,4 +80,6 @@ def link_units(points: Floats, rng: np.random.Generator) -> UnitGraph:
     links = csr_array(
         (weights.ravel(), neighbors.ravel(), k * np.arange(len(points) + 1)), (len(points),) * 2
     )
-    return UnitGraph(winners, links, by_unit(counts), by_unit(flows))
+    return UnitGraph(
+        points, gas[used].astype(float), winners, links, by_unit(counts), by_unit(flows)
+    )

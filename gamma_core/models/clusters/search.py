@@ -12,6 +12,7 @@ from gamma_core.grouping import Groups, by_appearance, group_nodes
 from gamma_core.inputs import Floats, Integers
 from gamma_core.models.clusters.border import border_likeness
 from gamma_core.models.clusters.graph import LEAST_POINTS, UnitGraph, link_units, sample_points
+from gamma_core.models.clusters.valleys import split_at_valleys
 
 _VOTES = 3
 # An eigengap: the ratio of two rates, their contrast times the count, and the faster rate.
@@ -25,7 +26,7 @@ def find_clusters(points: Floats, n_clusters: int | None, rng: np.random.Generat
         return np.zeros(len(points), np.int64)
     graph = link_units(points, rng)
     if not n_clusters:
-        groups = _distinct_groups(graph, rng)
+        groups = split_at_valleys(graph, _distinct_groups(graph, rng))
         n_clusters = _count_by_eigengap(graph, groups.max() + 2)
     if n_clusters:
         groups = spectral_groups(graph, n_clusters, rng)
