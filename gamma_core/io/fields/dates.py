@@ -38,14 +38,14 @@ def parse_dates(numbers: Numbers, name: str) -> Dates:
         return _parse(text)
     codes, days = pd.factorize(text.str.replace(r"[ ,T_].*", "", regex=True))
     moments, clocks = pd.factorize(text.str.replace(_SHORT_DATE, "1970-01-01", regex=True))
-    clock = np.append(_parse(pd.Series(clocks)), np.datetime64("NaT")) - np.datetime64(0, "us")
+    clock = np.append(_parse(pd.Series(clocks)), np.datetime64("NaT", "us")) - np.datetime64(0, "us")
     fields = pd.Series(days).str.extract(_SHORT_DATE).astype(float).to_numpy().T
     readings = {}
     for order in ("dmy", "mdy", "ymd"):
         year, month, day = (fields[order.index(part)] for part in "ymd")
         year = year + (year < 100) * np.where(year < 60, 2000, 1900)
         dates = _naive(pd.DataFrame({"year": year, "month": month, "day": day}), None)
-        readings[order] = np.append(dates, np.datetime64("NaT"))[codes] + clock[moments]
+        readings[order] = np.append(dates, np.datetime64("NaT", "us"))[codes] + clock[moments]
     order = numbers.settled["date_order"] = _date_order(numbers, name, readings, list(days))
     return readings[order]
 
@@ -127,7 +127,7 @@ def _parse(text: pd.Series) -> Dates:
             text = text.str.replace(pattern, better, regex=True)
     if (day_ends := text.str.contains("[ T]24:00").to_numpy(bool, na_value=False)).any():
         text = text.str.replace("([ T])24:00", r"\g<1>00:00", regex=True)
-    dates = np.full(len(text), np.datetime64("NaT"), "M8[us]")
+    dates = np.full(len(text), np.datetime64("NaT", "us"), "M8[us]")
     # From the fastest parser to the most lenient. "Jan-24" is a month, not the 24th.
     for spelling in ("ISO8601", "%b-%y", "%b %y", None, "mixed"):
         if (pending := np.isnat(dates) & text.notna().to_numpy()).any():

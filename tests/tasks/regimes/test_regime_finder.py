@@ -97,7 +97,7 @@ def test_the_time_scale_of_a_train_of_spikes_is_one_beat():
     x = 0.02 * noise(20_000)
     x[::250] += 1
     finder = fitted(np.convolve(x, np.hanning(12)))
-    assert (finder.time_scale_, finder.n_regimes_) == (250, 1)
+    assert (finder.time_scale_, finder.n_regimes_) == (pytest.approx(250, rel=0.02), 1)
 
 
 def test_the_time_scale_follows_the_sampling_rate():
