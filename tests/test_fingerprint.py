@@ -1,10 +1,15 @@
 """Which edits change the digest of a model's training code, and which do not."""
 
+import os
+import shutil
+import subprocess
+import sys
 import textwrap
 
 import pytest
 
 from gamma_core.fingerprint import Reach
+from gamma_core.fingerprint.content import PACKAGE
 from gamma_core.sweep.config.plugins import load_plugins
 from gamma_core.sweep.estimators import sites_of, training_digest
 
@@ -120,3 +125,22 @@ def test_our_training_reaches_no_code_that_only_reads(model):
     readers = ("gamma_core.plot", "gamma_core.report", "gamma_core.sweep", "gamma_core.tasks")
     assert not [module for module in reach.modules if module.startswith(readers)]
     assert not {"anomaly_score", "topographic_function", "save", "stream"} & reach.attributes
+
+
+def test_a_kept_digest_of_our_own_code_lasts_only_while_that_code_is_the_same(tmp_path):
+    package = shutil.copytree(PACKAGE, tmp_path / "gamma_core")
+    (package / "a.py").write_text("from gamma_core.gain import GAIN\nX = GAIN\n")
+    program = "from gamma_core.fingerprint import *; print(code_digest(Site('gamma_core.a', 'X')))"
+
+    def digest_with(gain):
+        (package / "gain.py").write_text(f"GAIN = {gain}\n")
+        env = os.environ | {"XDG_CACHE_HOME": str(tmp_path)}
+        return subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, env=env)
+
+    first = digest_with(1)
+    [kept] = tmp_path.glob("gamma-core/fingerprints/*")
+    written = kept.stat().st_ino
+    assert (digest_with(1), kept.stat().st_ino) == (first, written)
+    assert digest_with(2) != first
+    kept.write_text("[damaged")
+    assert digest_with(1) == first

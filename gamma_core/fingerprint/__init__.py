@@ -1,8 +1,8 @@
 """Digests of data and of code, which key the cells, the measures and the compiled kernels."""
 
 from gamma_core.fingerprint.content import digest, file_digest, package_digest
-from gamma_core.fingerprint.reach import Reach, Site, code_digest
-from gamma_core.fingerprint.syntax import parse_module
+from gamma_core.fingerprint.memo import code_digest, fingerprint, forget_sources
+from gamma_core.fingerprint.reach import Reach, Site
 
 __all__ = [
     "Reach",
@@ -10,6 +10,7 @@ __all__ = [
     "code_digest",
     "digest",
     "file_digest",
+    "fingerprint",
+    "forget_sources",
     "package_digest",
-    "parse_module",
 ]

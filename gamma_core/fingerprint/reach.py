@@ -153,11 +153,6 @@ class Reach:
         return new
 
 
-@cache
-def code_digest(*sites: Site, calls: tuple[str, ...] = ()) -> str:
-    return Reach(sites, calls).digest
-
-
 def is_installed(file: Path) -> bool:
     """Whether it belongs to Python or to an installed library."""
     in_library = not {"site-packages", "dist-packages"}.isdisjoint(file.parts)

@@ -48,11 +48,15 @@ class Module:
 
 
 @cache
+def read_source(path: Path) -> list[bytes]:
+    """A module's text, and that of any stub, which holds the names that load on first use."""
+    return [file.read_bytes() for file in (path, path.with_suffix(".pyi")) if file.exists()]
+
+
+@cache
 def parse_module(name: str, path: Path) -> Module:
     package = name if path.stem == "__init__" else name.rpartition(".")[0]
-    nodes = ast.parse(path.read_bytes(), path).body
-    if (stub := path.with_suffix(".pyi")).exists():  # the names that load on first use
-        nodes += ast.parse(stub.read_bytes()).body
+    nodes = [node for text in read_source(path) for node in ast.parse(text, path).body]
     module = Module(name)
     for node in nodes:
         if _is_inert(node):

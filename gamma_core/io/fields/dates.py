@@ -38,7 +38,9 @@ def parse_dates(numbers: Numbers, name: str) -> Dates:
         return _parse(text)
     codes, days = pd.factorize(text.str.replace(r"[ ,T_].*", "", regex=True))
     moments, clocks = pd.factorize(text.str.replace(_SHORT_DATE, "1970-01-01", regex=True))
-    clock = np.append(_parse(pd.Series(clocks)), np.datetime64("NaT", "us")) - np.datetime64(0, "us")
+    clock = np.append(_parse(pd.Series(clocks)), np.datetime64("NaT", "us")) - np.datetime64(
+        0, "us"
+    )
     fields = pd.Series(days).str.extract(_SHORT_DATE).astype(float).to_numpy().T
     readings = {}
     for order in ("dmy", "mdy", "ymd"):

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from gamma_core.errors import InputError
-from gamma_core.fingerprint import code_digest, parse_module
+from gamma_core.fingerprint import code_digest, forget_sources
 from gamma_core.fingerprint.reach import is_installed, source_of
 from gamma_core.registry import GENERATORS, MEASURES, MODELS, Registered
 
@@ -118,8 +118,7 @@ def _import_anew(name: str) -> None:
 
 def _forget() -> None:
     if _own_modules:
-        for cached in (source_of, parse_module, code_digest):
-            cached.cache_clear()
+        forget_sources()
     for registry in (GENERATORS, MODELS, MEASURES):
         registry.forget_plugins()
     while _own_modules:

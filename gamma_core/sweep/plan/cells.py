@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Collection, Container, Iterable, Iterator
 from typing import Any, NamedTuple
 
-from gamma_core.fingerprint import Reach, Site, code_digest, digest
+from gamma_core.fingerprint import Site, code_digest, digest, fingerprint
 from gamma_core.fingerprint.syntax import ANY_ATTRIBUTE
 from gamma_core.registry import Measure
 from gamma_core.sweep.config.axes import labels
@@ -90,7 +90,7 @@ def cells_of(
         dict(zip(sweep.grid, each, strict=True))
         for each in itertools.product(*map(labels, sweep.grid.values()))
     ]
-    reads = {m.name: Reach([m.site]).own_attributes for m in sweep.taken}
+    reads = {m.name: set(fingerprint(m.site).own_attributes) for m in sweep.taken}
     placed, dated = (
         [name for name, read in reads.items() if read & {*attributes, ANY_ATTRIBUTE}]
         for attributes in (["coords"], ["columns", "time", "step"])
