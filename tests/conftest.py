@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -11,3 +13,12 @@ def public_data():
     if not PUBLIC_DATA.is_dir():
         pytest.skip("the public data sets are not beside this checkout")
     return PUBLIC_DATA
+
+
+@pytest.fixture(scope="session")
+def wheel_file(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("wheel")
+    build = ["build", "--wheel", "--no-isolation", "--outdir", folder, Path(__file__).parents[1]]
+    subprocess.run([sys.executable, "-m", *build], check=True)
+    (path,) = folder.glob("*.whl")
+    return path

@@ -28,19 +28,16 @@ def code_digest(*sites: Site, calls: tuple[str, ...] = ()) -> str:
 
 @cache
 def fingerprint(*sites: Site, calls: tuple[str, ...] = ()) -> Fingerprint:
-    # A plugin's imports may come to mean other files, so its code is followed every time.
-    is_ours = all(site.module.startswith(f"{PACKAGE.name}.") for site in sites)
     memo = cache_folder() / "fingerprints" / digest(str(PACKAGE), sites, calls)
     with suppress(OSError, ValueError, TypeError):
         modules, versions, kept = json.loads(memo.read_bytes())
         if versions == list(map(_version, modules)):
             return Fingerprint(*kept)
     reach = Reach(sites, calls)
-    found, modules = (
-        Fingerprint(reach.digest, sorted(reach.own_attributes)),
-        [*_RULES, *reach.modules],
-    )
-    if is_ours:
+    found = Fingerprint(reach.digest, sorted(reach.own_attributes))
+    # A plugin's imports may come to mean other files, so its code is followed every time.
+    if all(site.module.startswith(f"{PACKAGE.name}.") for site in sites):
+        modules = [*_RULES, *reach.modules]
         with suppress(OSError):
             write_text(memo, json.dumps([modules, list(map(_version, modules)), found]))
     return found

@@ -4,27 +4,16 @@ import numpy as np
 import pytest
 import xarray as xr
 
-from gamma_core import SOM, Cell, GrowingCellStructures, NeuralGas, choose_cell, datasets, metrics
+from benchmarks.measures import measure
+from gamma_core import SOM, GrowingCellStructures, NeuralGas, choose_cell, datasets, metrics
 from gamma_core.datasets.dataset import SPLITS
 from gamma_core.datasets.spec import DatasetSpec
 from gamma_core.errors import InputError
 from gamma_core.metrics.significance import recurrence_with_surrogates
-from gamma_core.registry import MEASURES
 from gamma_core.sweep.measures.settings import MeasureSettings
-from gamma_core.sweep.measures.values import as_outcome
 from tests.naive import measures as naive
 
 SETTINGS = MeasureSettings()
-
-
-def measure(model, dataset, replicate, settings):
-    cell = Cell({"replicate": replicate}, {}, dataset, settings, lambda: model)
-    return {
-        name: values.array
-        for each in MEASURES.values()
-        if not each.optional
-        for name, values in as_outcome(each, each.target(cell)).items()
-    }
 
 
 def generated(name, replicates=1):

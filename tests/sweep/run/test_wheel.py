@@ -7,18 +7,15 @@ from contextlib import contextmanager
 
 import pytest
 
-from tests.sweep.run.project import CELLS, CHECKOUT, Project, snapshot, tally
+from tests.sweep.run.project import CELLS, Project, snapshot, tally
 
 
 @pytest.fixture(scope="module")
-def site(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("wheel")
-    build = ["build", "--wheel", "--no-isolation", "--outdir", folder, CHECKOUT]
-    subprocess.run([sys.executable, "-m", *build], check=True)
-    (wheel,) = folder.glob("*.whl")
-    install = ["pip", "install", "--no-deps", "--no-index", "--target", folder / "site", wheel]
+def site(wheel_file, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("site")
+    install = ["pip", "install", "--no-deps", "--no-index", "--target", folder, wheel_file]
     subprocess.run([sys.executable, "-m", *install], check=True)
-    return folder / "site"
+    return folder
 
 
 def use(site, project):
