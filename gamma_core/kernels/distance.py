@@ -102,26 +102,27 @@ def nearest(
     """The winner, lowest index on ties, and its d. Fills `distances`, up to a whole `PAIR`."""
     for first in range(0, n_units, PAIR):
         store(distances, first, distances_from(table, first, splat(0, PAIR), query))
-    return _lowest(distances, n_units)
+    return lowest(distances, n_units)
 
 
 @inline
 def runner_up(distances: Pointer, n_units: int, winner: int) -> int:
     """The second best unit, from the `distances` that `nearest` left; the winner if it is alone."""
     distances[winner] = np.inf
-    unit = _lowest(distances, n_units)[0]
+    unit = lowest(distances, n_units)[0]
     return unit if unit != winner else min(1, n_units - 1)  # every distance overflowed
 
 
 @inline
-def _lowest(distances: Pointer, n_units: int) -> tuple[int, float]:
+def lowest(distances: Pointer, n_units: int) -> tuple[int, float]:
+    """The unit with the least of `distances`, lowest index on ties, and that distance."""
     # Unit numbers ride in float lanes, which hold them exactly up to 2²⁴.
     units = lane_numbers(load(distances, 0, PAIR))
     best, best_units = full_like(units, np.inf), units
     for first in range(0, n_units, PAIR):
-        distance = load(distances, first, PAIR)
-        best_units = where(distance < best, units, best_units)
-        best = minimum(distance, best)
+        some = load(distances, first, PAIR)
+        best_units = where(some < best, units, best_units)
+        best = minimum(some, best)
         units = units + PAIR
-    lowest = least(best)
-    return int(least(where(best == lowest, best_units, np.inf))), lowest
+    distance = least(best)
+    return int(least(where(best == distance, best_units, np.inf))), distance

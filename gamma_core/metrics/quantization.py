@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from gamma_core.errors import InputError
 from gamma_core.inputs import as_values
 from gamma_core.kernels.measure.ranks import ranked_distance
-from gamma_core.kernels.table import to_table
+from gamma_core.kernels.table import PAIR, aligned
 from gamma_core.metrics.inputs import as_units
 
 _WIDTHS = 21  # ranks beyond this many widths have h under 10⁻⁹
@@ -51,5 +51,6 @@ def neural_gas_cost(x: ArrayLike, units: ArrayLike, width: float = 1.0) -> float
     if not 0 < width < math.inf:
         raise InputError(f"width must be above 0, not {width!r}")
     pulls = np.exp(-np.arange(min(len(units), math.ceil(_WIDTHS * width))) / width)
-    total = ranked_distance(to_table(units, np.float64), len(units), x, pulls)
+    block = aligned((x.shape[1] + len(pulls), PAIR), np.float64, 0)
+    total = ranked_distance(units, x, pulls, block)
     return float(total / (2 * pulls.sum() * len(x)))

@@ -4,27 +4,18 @@ The first `max_lag` steps of each sequence are left out, and nothing reaches acr
 Several channels are pooled as a root mean square, in the units given.
 """
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from gamma_core.errors import InputError
 from gamma_core.inputs import as_starts, as_values
-from gamma_core.kernels.measure.moments import residual_sums, unit_moments
+from gamma_core.kernels.measure.moments import Encoded, unit_moments
 from gamma_core.metrics.inputs import as_count, as_units, labelled
 
 if TYPE_CHECKING:
     import xarray as xr
-
-
-class Encoded(NamedTuple):
-    """A series, the trend that its model removed, and its winners, as the kernels take them."""
-
-    x: np.ndarray
-    baseline: np.ndarray
-    winners: np.ndarray
-    starts: np.ndarray
 
 
 class OffsetTable:
@@ -33,28 +24,31 @@ class OffsetTable:
     A unit that won none takes the mean over all units. Offsets with no steps give NaN errors.
     """
 
-    def __init__(self, train: Encoded, offsets: np.ndarray, n_units: int, skip: int) -> None:
-        self._offsets, self._skip = offsets, skip
-        self._counts, means, spreads = unit_moments(*train, offsets, n_units, skip)
-        self._means = np.ascontiguousarray(means.transpose(0, 2, 1))
-        self._variances = (spreads**2).mean(axis=2)
+    def __init__(self, train: Encoded, offsets: range, n_units: int, skip: int) -> None:
+        self._layout = offsets, n_units, skip
+        self._train = unit_moments(train, *self._layout)
+        self._means = self._train.means()
 
     @np.errstate(invalid="ignore")
     def mean_spread(self) -> np.ndarray:
         """The standard deviation at each offset, averaged over the units that win at all."""
-        used = self._counts > 0
-        return (np.sqrt(self._variances) * used).sum(axis=0) / used.sum(axis=0)
+        counts = self._train.counts[..., 0]
+        variances = np.einsum("uoc->uo", self._train.squares) / self._train.squares.shape[2]
+        return np.sqrt(variances / np.maximum(counts, 1)).sum(axis=0) / (counts > 0).sum(axis=0)
 
-    @np.errstate(invalid="ignore")
     def training_error(self) -> np.ndarray:
         """`error` on the training data, without another pass over it."""
-        return np.sqrt((self._variances * self._counts).sum(axis=0) / self._counts.sum(axis=0))
+        return _root_mean(self._train.squares.sum(axis=0), self._train.counts)
 
-    @np.errstate(invalid="ignore")
     def error(self, data: Encoded) -> np.ndarray:
         """The RMS error at each offset of predicting `data` by its winners' means."""
-        counts, _, squares = residual_sums(*data, self._offsets, self._means, self._skip)
-        return np.sqrt(squares.sum(axis=0).mean(axis=0) / counts.sum(axis=0))
+        moments = unit_moments(data, *self._layout)
+        return _root_mean(moments.squared_errors(self._means), moments.counts)
+
+
+@np.errstate(invalid="ignore")
+def _root_mean(squares: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    return np.sqrt(squares.mean(axis=1) / counts.sum(axis=(0, 2)))
 
 
 def temporal_quantization_error(
@@ -86,10 +80,10 @@ def temporal_quantization_error(
     >>> bool(tqe.sel(lag=0) < tqe.sel(lag=5))  # it knows only the present
     True
     """
-    lags = np.arange(as_count(max_lag, "max_lag", 0) + 1)
+    max_lag = as_count(max_lag, "max_lag", 0)
     data = _encoded(x, winners, lengths, max_lag)
-    table = OffsetTable(data, -lags, int(data.winners.max()) + 1, int(max_lag))
-    return labelled(table.mean_spread(), "tqe", "lag", lags)
+    table = OffsetTable(data, range(-max_lag, 1), int(data.winners.max()) + 1, max_lag)
+    return labelled(table.mean_spread()[::-1], "tqe", "lag", np.arange(max_lag + 1))
 
 
 def recall_error(
@@ -125,10 +119,11 @@ def recall_error(
     >>> metrics.recall_error(x, winners, x, winners, max_lag=2).values.tolist()
     [0.5, 0.5, 0.5]
     """
-    lags = np.arange(as_count(max_lag, "max_lag", 0) + 1)
+    max_lag = as_count(max_lag, "max_lag", 0)
     train = _encoded(x_train, winners_train, lengths_train, max_lag, "_train")
-    error = _held_out_error(train, _encoded(x, winners, lengths, max_lag), -lags, max_lag)
-    return labelled(error, "recall_error", "lag", lags)
+    data = _encoded(x, winners, lengths, max_lag)
+    error = _held_out_error(train, data, range(-max_lag, 1), max_lag)
+    return labelled(error[::-1], "recall_error", "lag", np.arange(max_lag + 1))
 
 
 def forecast_error(
@@ -167,14 +162,14 @@ def forecast_error(
     >>> metrics.forecast_error(x, winners, x, winners, max_lead=2).values.tolist()
     [0.0, 0.0]
     """
-    leads = np.arange(1, as_count(max_lead, "max_lead", 1) + 1)
+    leads = range(1, as_count(max_lead, "max_lead", 1) + 1)
     needed = as_count(max_lag, "max_lag", 0) + max_lead
     train = _encoded(x_train, winners_train, lengths_train, needed, "_train")
     error = _held_out_error(train, _encoded(x, winners, lengths, needed), leads, max_lag)
-    return labelled(error, "forecast_error", "lead", leads)
+    return labelled(error, "forecast_error", "lead", np.array(leads))
 
 
-def _held_out_error(train: Encoded, data: Encoded, offsets: np.ndarray, skip: int) -> np.ndarray:
+def _held_out_error(train: Encoded, data: Encoded, offsets: range, skip: int) -> np.ndarray:
     if train.x.shape[1] != data.x.shape[1]:
         raise InputError(f"x_train has {train.x.shape[1]} channels, but x has {data.x.shape[1]}")
     n_units = int(max(train.winners.max(), data.winners.max())) + 1

@@ -11,13 +11,13 @@ from sklearn.exceptions import NotFittedError
 from gamma_core.errors import InputError, UnsupportedError
 from gamma_core.estimator import Estimator, as_fitted, check_ignored_y
 from gamma_core.inputs import Floats, Integers, Lengths, Series
-from gamma_core.kernels.linear import product
 from gamma_core.kernels.table import from_table
 from gamma_core.models.clusters.parameters import ClusterCount
+from gamma_core.models.conditioning import Conditioner
 from gamma_core.models.encoder import EncodedSignal, Encoder
 from gamma_core.models.expectations import DeferredExpectations, Expectations
 from gamma_core.models.parameters import NetParameters
-from gamma_core.models.space import codebook, memory_of
+from gamma_core.models.space import codebook, features_of, memory_of
 from gamma_core.models.stream import Forecast, Stream, forecast_from, quantised_states, state_error
 from gamma_core.models.surprise import FAR_OUT, AnomalyScorer, ranked_intervals, warm_up_rows
 from gamma_core.models.training_set import TrainingSet, prepare
@@ -78,7 +78,7 @@ class GammaModel(NetParameters, TransformerMixin, Estimator):
 
         count = ClusterCount(n_clusters)._checked()["n_clusters"]
         found = self._encode(X, lengths, "queries").found
-        points = found.queries if self.metric_ is None else product(found.queries, self.metric_)
+        points = features_of(self, found.queries)
         return cluster_units(points, found.winners, count, np.random.default_rng(0))
 
     @as_fitted
@@ -123,8 +123,8 @@ class GammaModel(NetParameters, TransformerMixin, Estimator):
         from gamma_core.metrics.quantization import neural_gas_cost
 
         queries, book = self._encode(X, lengths, "queries").found.queries, codebook(self)
-        points = product(queries, book.metric) if len(book.metric) else queries
-        return neural_gas_cost(points, from_table(book.table, book.n_units), width)
+        units = from_table(book.table, book.n_units)
+        return neural_gas_cost(features_of(self, queries), units, width)
 
     @as_fitted
     def forecast(self, X: Any, steps: int | None = None, lengths: Lengths = None) -> Forecast:
@@ -170,7 +170,8 @@ class GammaModel(NetParameters, TransformerMixin, Estimator):
     @as_fitted
     def baseline(self, X: Any, lengths: Lengths = None) -> Floats:
         """The trend that `detrend` removes at each row: (time, channel)."""
-        return self._encode(X, lengths).signal.trend()
+        series = self._read(X, lengths)
+        return Conditioner(1, self.detrend, self.n_features_in_).apply(series).trend()
 
     @as_fitted
     def quantization_error(self, X: Any, lengths: Lengths = None) -> float:

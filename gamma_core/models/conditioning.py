@@ -14,7 +14,7 @@ class Conditioned(NamedTuple):
     series: Series  # level − baseline: what the model sees
 
     def trend(self) -> Floats:
-        return np.zeros_like(self.level) if self.baseline is None else self.baseline
+        return np.zeros(self.level.shape) if self.baseline is None else self.baseline
 
 
 class Conditioner:

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, NamedTuple, cast
 import numpy as np
 
 from gamma_core.inputs import Floats, Integers, Series
+from gamma_core.inputs.spread import extreme
 from gamma_core.kernels.infer.surprise import stalls
-from gamma_core.kernels.measure.moments import unit_moments
-from gamma_core.models.conditioning import Conditioned
-from gamma_core.models.encoder import Encoder
+from gamma_core.kernels.measure.moments import Encoded, Moments, unit_moments
+from gamma_core.models.encoder import EncodedSignal, Encoder
 
 if TYPE_CHECKING:
     from gamma_core.models.base import GammaModel
@@ -56,35 +56,43 @@ def watched_columns(raw: Series, winners: Integers) -> Series:
     return Series(np.column_stack([raw.values, winners]), raw.starts)
 
 
+def lead_moments(model: "GammaModel", encoded: EncodedSignal, unit: Floats) -> Moments:
+    """Of the `horizon` steps that follow each winner, measured in `unit` for each channel."""
+    signal, step = encoded.signal, int(model.downsample)
+    trend = signal.trend() if signal.baseline is None else signal.baseline / unit
+    data = Encoded(signal.level / unit, trend, encoded.found.winners, signal.series.starts)
+    return unit_moments(data, range(step, step * model.horizon + 1, step), len(model.prototypes_))
+
+
 def learn_expectations(model: "GammaModel", raw: Series, spread: Floats) -> Expectations:
     """`spread` is each channel's standard deviation."""
-    signal, found = Encoder(model).run(raw)
-    unit = _squarable_unit(model)
-    counts, means, spreads = _moments(model, signal, found.winners, unit)
-    hits = counts[..., None] / model.downsample  # blocks that overlap are not separate evidence
+    encoded, unit = Encoder(model).run(raw), _squarable_unit(model)
+    moments = lead_moments(model, encoded, unit)
+    counts, means, spreads = moments.counts, moments.means(), moments.spreads()
+    hits = counts / model.downsample  # blocks that overlap are not separate evidence
     squares = hits * spreads**2
     with np.errstate(invalid="ignore"):
         pooled = squares.sum(axis=0) / hits.sum(axis=0)
     variances = (squares + _PRIOR_HITS * pooled) / (np.maximum(hits - 1, 0) + _PRIOR_HITS)
     floor = _LEAST_SPREAD * np.where(spread > 0, spread, np.maximum(abs(model.mean_), 1))
 
-    longest = _longest_stalls(raw, found.winners)
+    longest = _longest_stalls(raw, encoded.found.winners)
     longest[longest == np.diff(raw.starts).max() - 1] = np.inf  # stillness is its normal state
     return Expectations(
         np.multiply(means, unit, order="C"),
         np.maximum(np.sqrt(variances) * unit, floor, order="C"),
-        np.maximum(np.ptp(signal.series.values, axis=0), floor),
+        np.maximum(_range(encoded), floor),
         longest,
     )
 
 
 def follow_expectations(model: "GammaModel", raw: Series, rate: float) -> Expectations:
     """Those of `model`, moved towards what followed each unit in `raw`, by `rate` for each hit."""
-    signal, found = Encoder(model).run(raw)
-    unit = _squarable_unit(model)
-    counts, means, spreads = _moments(model, signal, found.winners, unit)
+    encoded, unit = Encoder(model).run(raw), _squarable_unit(model)
+    moments = lead_moments(model, encoded, unit)
+    counts, means, spreads = moments.counts, moments.means(), moments.spreads()
     old_means, old_spreads = model.forecast_mean_ / unit, model.forecast_spread_ / unit
-    share = 1 - (1 - rate) ** (counts[..., None] / model.downsample)
+    share = 1 - (1 - rate) ** (counts / model.downsample)
     shift, spreads = np.nan_to_num(means - old_means), np.nan_to_num(spreads)
     variances = (1 - share) * (old_spreads**2 + share * shift**2) + share * spreads**2
     floor = np.fmin.reduce(model.forecast_spread_, axis=(0, 1), initial=np.inf)
@@ -93,8 +101,8 @@ def follow_expectations(model: "GammaModel", raw: Series, rate: float) -> Expect
     return Expectations(
         np.ascontiguousarray(np.where(unknown, means, old_means + share * shift) * unit),
         np.maximum(spread, np.minimum(floor, model.range_ / 2), order="C"),
-        np.maximum(model.range_, np.ptp(signal.series.values, axis=0)),
-        np.maximum(model.longest_stalls_, _longest_stalls(raw, found.winners)),
+        np.maximum(model.range_, _range(encoded)),
+        np.maximum(model.longest_stalls_, _longest_stalls(raw, encoded.found.winners)),
     )
 
 
@@ -103,14 +111,11 @@ def _squarable_unit(model: "GammaModel") -> Floats:
     return np.ldexp(1.0, np.frexp(model.scale_)[1])
 
 
-def _moments(
-    model: "GammaModel", signal: Conditioned, winners: Integers, unit: Floats
-) -> tuple[Integers, Floats, Floats]:
-    leads, starts = np.arange(1, model.horizon + 1) * model.downsample, signal.series.starts
-    level, trend = signal.level / unit, signal.trend() / unit
-    return unit_moments(level, trend, winners, starts, leads, len(model.prototypes_), 0)
-
-
 def _longest_stalls(raw: Series, winners: Integers) -> Floats:
     watched = watched_columns(raw, winners)
-    return stalls(*watched, np.empty((2, watched.values.shape[1])), 0).max(axis=0)
+    return extreme(np.fmax, stalls(*watched, np.empty((2, watched.values.shape[1])), 0))
+
+
+def _range(encoded: EncodedSignal) -> Floats:
+    values = encoded.signal.series.values
+    return extreme(np.fmax, values) - extreme(np.fmin, values)

@@ -1,13 +1,14 @@
 """The space in which units compete: scaled taps or, through a metric, estimates of the signal."""
 
+from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from gamma_core.inputs import Floats, Series
+from gamma_core.inputs import Floats, Integers, Series
 from gamma_core.kernels.context import Memory, falling_weights, make_memory
-from gamma_core.kernels.infer.encoding import Codebook, Encoding, encode
-from gamma_core.kernels.linear import cholesky, product
+from gamma_core.kernels.infer.encoding import Codebook, empty_encoding, encode
+from gamma_core.kernels.linear import cholesky, lagged_products, product
 from gamma_core.kernels.table import to_table
 from gamma_core.models.contexts import context_of
 
@@ -36,24 +37,26 @@ def to_space(model: "GammaModel", taps: Floats, origin: Floats, memory: Memory) 
     return scaled.reshape(len(taps), -1) * memory.gain
 
 
+def features_of(model: "GammaModel", taps: Floats) -> Floats:
+    """Flat, scaled taps as the points whose distances decide the winner."""
+    return taps if model.metric_ is None else product(taps, model.metric_)
+
+
 def codebook(model: "GammaModel") -> Codebook:
     # Measuring from a unit, not from the mean, keeps exact ties exact.
     origin, memory = model.prototypes_[0, 0].copy(), memory_of(model)
     units = to_space(model, model.prototypes_, origin, memory)
     start = np.tile((model.mean_ - origin) / model.scale_, model.order + 1) * memory.gain
-    metric = np.empty((0, 0)) if model.metric_ is None else model.metric_
-    table = to_table(product(units, metric) if len(metric) else units, np.float64)
+    table = to_table(features_of(model, units), np.float64)
     feeds_back = context_of(model).feeds_back
-    return Codebook(origin, model.scale_, memory, start, feeds_back, metric, table, len(units))
+    return Codebook(origin, model.scale_, memory, start, feeds_back, table, len(units))
 
 
 def filtered_taps(memory: Memory, series: Series, mean: Floats, scale: Floats) -> Floats:
     """The gamma filter run on the signal itself, centred and scaled like `to_space`."""
     components = len(memory.gain)
-    no_units = np.empty((0, 0)), np.empty((0, 0, 0)), 0
-    book = Codebook(mean, scale, memory, np.zeros(components), False, *no_units)
-    none = np.empty(0, np.int64)
-    out = Encoding(none, none, np.empty(0), np.empty((len(series.values), components)))
+    book = Codebook(mean, scale, memory, np.zeros(components), False, np.empty((0, 0, 0)), 0)
+    out = empty_encoding(len(series.values), components, "queries")
     encode(book, *series, np.empty((1, components)), 0, out)
     return out.queries
 
@@ -64,24 +67,24 @@ def fit_metric(taps: Floats, series: Series, offsets: range) -> Metric:
     `series` is the centred, scaled signal, estimated at `offsets` from each row. Outside its
     sequence it counts as its mean, as it does for the filter.
     """
-    rows = np.arange(len(taps))
-    if len(rows) > _METRIC_ROWS:  # an even stride could lock on to a period of the signal
-        rows = np.sort(np.random.default_rng(0).choice(rows, _METRIC_ROWS, replace=False))
-    sequence = np.searchsorted(series.starts, rows, side="right")
-    first, end = series.starts[sequence - 1], series.starts[sequence]
-    across = _transposed(taps[rows])
-    covariances = []
-    for offset in offsets:
-        inside = (first <= rows + offset) & (rows + offset < end)
-        targets = series.values.take(rows + offset, axis=0, mode="clip") * inside[:, None]
-        covariances.append(product(_transposed(targets), taps[rows]).T)
-    colour, whiten = cholesky(_ridged(product(across, taps[rows]), _TAP_RIDGE))
-    estimate = product(whiten, np.ascontiguousarray(np.hstack(covariances)))
+    rows = _metric_rows(len(taps))
+    sums = lagged_products(taps, *series, rows, offsets.start, len(offsets))
+    gram, covariances = map(np.ascontiguousarray, np.hsplit(sums, [len(sums)]))
+    colour, whiten = cholesky(_ridged(gram, _TAP_RIDGE))
+    estimate = product(whiten, covariances)
     weigh, unweigh = cholesky(_ridged(product(estimate, _transposed(estimate)), _METRIC_RIDGE))
     per_offset = np.sqrt(len(offsets))
     return Metric(
         _transposed(product(weigh, whiten)) / per_offset, product(unweigh, colour) * per_offset
     )
+
+
+@lru_cache(4)
+def _metric_rows(rows: int) -> Integers:
+    """At random, since an even stride could lock on to a period of the signal."""
+    if rows <= _METRIC_ROWS:
+        return np.arange(rows)
+    return np.sort(np.random.default_rng(0).choice(rows, _METRIC_ROWS, replace=False))
 
 
 def _transposed(matrix: Floats) -> Floats:

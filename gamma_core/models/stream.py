@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from gamma_core.inputs import Floats, Integers
-from gamma_core.kernels.measure.moments import residual_sums
 from gamma_core.models.encoder import EncodedSignal, Encoder
+from gamma_core.models.expectations import lead_moments
 from gamma_core.models.surprise import AnomalyScorer
 
 if TYPE_CHECKING:
@@ -46,14 +46,10 @@ def state_error(model: "GammaModel", encoded: EncodedSignal) -> float:
     """The RMS error of the winners' weights and of their forecasts, which count equally."""
     signal, winners, scale = encoded.signal, encoded.found.winners, model.scale_
     now = np.square((signal.series.values - model.prototypes_[winners, 0]) / scale).mean()
-    table = np.ascontiguousarray((model.forecast_mean_ / scale).transpose(0, 2, 1))
-    leads, starts = np.arange(1, model.horizon + 1) * model.downsample, signal.series.starts
-    counts, _, squares = residual_sums(
-        signal.level / scale, signal.trend() / scale, winners, starts, leads, table, 0
-    )
-    known = ~np.isnan(table[0, 0])
-    errors = counts[:, known].sum() * len(scale)
-    return float(np.sqrt((now + squares[..., known].sum() / errors) / 2 if errors else now))
+    moments, table = lead_moments(model, encoded, scale), model.forecast_mean_ / scale
+    known = ~np.isnan(table[0, :, 0])
+    errors, squares = moments.counts[:, known].sum() * len(scale), moments.squared_errors(table)
+    return float(np.sqrt((now + squares[known].sum() / errors) / 2 if errors else now))
 
 
 class Stream:

@@ -5,7 +5,7 @@ from scipy import sparse
 
 from gamma_core import SOM, NeuralGas, datasets, metrics
 from gamma_core.errors import InputError
-from gamma_core.kernels.measure.moments import unit_moments
+from gamma_core.kernels.measure.moments import Encoded, unit_moments
 from tests.naive import measures as naive
 
 CHAIN = np.array([[0, 1, 0], [1, 0, 1], [0, 1, 0]])
@@ -49,8 +49,10 @@ def test_tqe_averages_over_units_not_steps():
 
 def test_a_unit_without_hits_takes_the_moments_of_all():
     x, baseline = np.array([[1.0], [2], [4], [9]]), np.array([[0.0], [1], [0], [0]])
-    winners, starts, leads = np.array([0, 0, 1, 2]), np.array([0, 4]), np.array([1, 5])
-    counts, means, spreads = unit_moments(x, baseline, winners, starts, leads, 3, 0)
+    data = Encoded(x, baseline, np.array([0, 0, 1, 2]), np.array([0, 4]))
+    moments = unit_moments(data, range(1, 6), 3)
+    counts = moments.counts[:, ::4, 0]
+    means, spreads = moments.means()[:, ::4], moments.spreads()[:, ::4]
     assert counts.tolist() == [[2, 0], [1, 0], [0, 0]]
     np.testing.assert_allclose(means[:, 0, 0], [2.5, 9, 14 / 3])
     np.testing.assert_allclose(spreads[:, 0, 0], [0.5, 0, np.std([2, 3, 9])])

@@ -147,7 +147,7 @@ def test_batches_cope_with_fewer_points_than_units(kind, x):
 @pytest.mark.parametrize("params", [{}, {"order": 3, "context": "signal", "downsample": 3}])
 def test_any_number_of_threads_gives_the_same_bits(kind, params, monkeypatch):
     monkeypatch.setattr(threads, "_LEAST_WORK", 100)
-    monkeypatch.setattr(encoder, "_WORTH_TWO_PASSES", 100)
+    monkeypatch.setattr(encoder, "_WORTH_SCREENING", 100)
     monkeypatch.setattr(encoder, "_TAPS_AT_ONCE", 100)
     x, lengths = np.tile(CLOUD, (3, 1)), [1000, 1, 2499, 8500]
 

@@ -6,14 +6,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gamma_core.kernels.context import Memory, build_query
-from gamma_core.kernels.distance import nearest, runner_up
-from gamma_core.kernels.jit import kernel
-from gamma_core.kernels.linear import project
-from gamma_core.kernels.simd.access import address
+from gamma_core.kernels.distance import add_components, lowest, runner_up
+from gamma_core.kernels.jit import inline, kernel
+from gamma_core.kernels.linear import copy
+from gamma_core.kernels.simd.access import Pointer, address, load, store
 from gamma_core.kernels.simd.emitter import TILE
-from gamma_core.kernels.table import read_unit
+from gamma_core.kernels.simd.vector import splat
+from gamma_core.kernels.table import PAIR, read_unit
 
 Floats = NDArray[np.float64]
+
+_UNKNOWN = -1
+_MOST_KEPT = 4_000_000  # distances
 
 
 class Codebook(NamedTuple):
@@ -24,9 +28,14 @@ class Codebook(NamedTuple):
     memory: Memory
     start: Floats  # the taps before a sequence's first row
     feeds_back: bool  # context comes from the winner, not from the signal
-    metric: Floats  # maps taps to the space of the table; empty for the identity
     table: Floats
     n_units: int
+
+    def without_memory(self) -> "Codebook":
+        """For rows that are in the table's space already."""
+        zeros, ones = np.zeros(len(self.start)), np.ones(len(self.start))
+        memory = Memory(len(zeros), zeros[:1], ones, zeros)
+        return self._replace(origin=zeros, scale=ones, memory=memory)
 
 
 class Encoding(NamedTuple):
@@ -41,6 +50,41 @@ class Encoding(NamedTuple):
         return Encoding(*(array[first:end] for array in self))  # type: ignore[arg-type]
 
 
+def empty_encoding(rows: int, components: int, *wanted: str) -> Encoding:
+    """Room for the fields that are `wanted`."""
+    return Encoding(
+        np.empty(rows * ("winners" in wanted), np.int64),
+        np.empty(rows * ("runners_up" in wanted), np.int64),
+        np.empty(rows * ("distances" in wanted)),
+        np.empty((rows * ("queries" in wanted), components)),
+    )
+
+
+class _Shares(NamedTuple):
+    """The contexts' share of each distance. It depends on the previous winner alone."""
+
+    values: Floats  # (slot, unit)
+    owners: NDArray[np.int64]  # the previous winner of each slot
+
+
+@inline
+def _measure(
+    table: Floats, query: Pointer, channels: int, shares: _Shares, last: int, distances: Pointer
+) -> None:
+    """d of every unit, after a step that `last` won."""
+    slots, lanes = shares.values.shape
+    slot = max(last, 0) if last < slots else last % slots
+    share = address(shares.values, slot * lanes)
+    if last == _UNKNOWN or shares.owners[slot] != last:
+        shares.owners[slot] = last
+        for first in range(0, lanes, PAIR):
+            zero = splat(0.0, PAIR)
+            store(share, first, add_components(zero, table, first, query, channels, table.shape[1]))
+    for first in range(0, lanes, PAIR):
+        contexts = load(share, first, PAIR)
+        store(distances, first, add_components(contexts, table, first, query, 0, channels))
+
+
 @kernel
 def encode(
     book: Codebook, x: Floats, starts: NDArray[np.int64], carried: Floats, seen: int, out: Encoding
@@ -50,22 +94,25 @@ def encode(
     `carried` has one row of previous taps per phase: with p phases, row n continues row n − p.
     """
     channels, (phases, components) = x.shape[1], carried.shape
-    sample, query = np.empty(channels), np.empty(components)
-    features, distances = np.empty(book.metric.shape[1]), np.empty(len(book.table) * TILE)
-    point = address(features if len(book.metric) else query, 0)
+    sample, taps = np.empty(channels), np.empty(components)
+    lanes = len(book.table) * TILE
+    slots = max(1, min(book.n_units * book.feeds_back, len(x), _MOST_KEPT // max(lanes, 1)))
+    shares, distances = _Shares(np.empty((slots, lanes)), np.full(slots, _UNKNOWN)), np.empty(lanes)
+    winners = np.full(phases, _UNKNOWN)
     for sequence in range(len(starts) - 1):
         phase = seen % phases
         for n in range(starts[sequence], starts[sequence + 1]):
             row, previous = address(x, n * channels), address(carried, phase * components)
             for c in range(channels):
                 sample[c] = (row[c] - book.origin[c]) / book.scale[c]
+            query = address(taps, 0)
             before = previous if seen >= phases else address(book.start, 0)
-            build_query(book.memory, (sample, 0), before, address(query, 0))
-            if len(book.metric):
-                project(address(query, 0), book.metric, point)
+            build_query(book.memory, (sample, 0), before, query)
             if book.n_units:
-                winner, distance = nearest(book.table, book.n_units, point, address(distances, 0))
-                out.winners[n] = winner
+                last = winners[phase] if seen >= phases else _UNKNOWN
+                _measure(book.table, query, channels, shares, last, address(distances, 0))
+                winner, distance = lowest(address(distances, 0), book.n_units)
+                out.winners[n], winners[phase] = winner, winner * book.feeds_back
                 if len(out.distances):
                     out.distances[n] = distance
                 if len(out.runners_up):
@@ -73,11 +120,9 @@ def encode(
                 if book.feeds_back:
                     read_unit(book.table, winner, previous)
             if components > channels and not book.feeds_back:
-                for c in range(components):
-                    previous[c] = query[c]
+                copy(previous, query, components)
             if len(out.queries):
-                for c in range(components):
-                    out.queries[n, c] = query[c]
+                copy(address(out.queries, n * components), query, components)
             seen += 1
             phase = phase + 1 if phase + 1 < phases else 0
         seen = 0

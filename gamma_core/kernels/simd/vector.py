@@ -1,8 +1,8 @@
 """A vector type for numba, made of generic LLVM operations.
 
 LLVM maps a vector onto the registers that the CPU has, and every operation here is exact or
-correctly rounded lane by lane, so all CPUs compute the same bits. Vectors support `+ - * & | ^ >>`
-and comparisons; a scalar or a single tile on the right is repeated, in the vector's type.
+correctly rounded lane by lane, so all CPUs compute the same bits. Vectors support comparisons and
+`+ - * / & | ^ >>`; a scalar or a single tile on the right is repeated, in the vector's type.
 """
 
 import operator
@@ -61,6 +61,7 @@ def _call(name: str, code: Emitter, *tiles: Any) -> Any:
 
 for _name in ("add", "sub", "mul", "and_", "or_", "xor"):
     _define(getattr(operator, _name), False, _arithmetic(_name))
+_define(operator.truediv, False, _arithmetic("div"))
 _define(operator.rshift, False, _arithmetic("lshr"))
 for _name, _symbol in {"lt": "<", "le": "<=", "eq": "==", "ge": ">=", "gt": ">"}.items():
     _define(getattr(operator, _name), True, _comparison(_symbol))

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from gamma_core.kernels.distance import NO_KEY, add_squared_gap, admit, admit_four, make_keys
 from gamma_core.kernels.jit import HAS_AVX512, inline, kernel
-from gamma_core.kernels.linear import add_multiple
+from gamma_core.kernels.linear import add_multiple, clear
 from gamma_core.kernels.simd.access import Pointer, address, load, store
 from gamma_core.kernels.simd.emitter import TILE
 from gamma_core.kernels.simd.hints import keep_rolled, prefetch
@@ -112,14 +112,14 @@ def smooth(
     size, columns, parities = totals.shape[1], len(old.x), 2 if old.shift else 1
     blend, total = np.empty(parities * columns * size), np.empty(size)
     for r in range(first, end):
-        _clear(address(blend, 0), len(blend))
+        clear(address(blend, 0), len(blend))
         for source in range(len(old.y)):
             h = _gaussian(new.y[r] - old.y[source], old.height, sigma)
             if h > 0:
                 line = address(blend, source % parities * columns * size)
                 add_multiple(line, h, address(totals, source * columns * size), columns * size)
         for c in range(len(new.x)):
-            _clear(address(total, 0), size)
+            clear(address(total, 0), size)
             for parity in range(parities):
                 x = new.x[c] + new.shift * (r % 2) - old.shift * parity
                 for source in range(columns):
@@ -137,9 +137,3 @@ def _gaussian(gap: float, period: float, sigma: float) -> float:
     z = min(abs(gap), period - abs(gap)) / sigma
     # Rounded, since the last bit of exp may differ between processors.
     return np.float64(np.float32(math.exp(-0.5 * z * z))) if z < REACH else 0.0
-
-
-@inline
-def _clear(values: Pointer, size: int) -> None:
-    for j in range(size):
-        values[j] = 0

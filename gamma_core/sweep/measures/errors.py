@@ -43,7 +43,7 @@ def errors(cell: Cell) -> dict[str, Any]:
 
 
 def _encoded(cell: Cell, split: str) -> Any:
-    from gamma_core.metrics.temporal import Encoded
+    from gamma_core.kernels.measure.moments import Encoded
 
     standardize = bool(getattr(cell.model, "standardize", True))
     scaled, starts = _scaled(cell.dataset, split, cell.replicate, standardize)
@@ -67,7 +67,7 @@ def _temporal(cell: Cell, splits: dict[str, Any]) -> dict[str, Any]:
 
     # One table runs from the longest lag to the longest lead.
     lags, leads = cell.settings.lags, cell.settings.leads
-    offsets = np.concatenate((-lags[::-1], leads))
+    offsets = range(-lags[-1], leads[-1] + 1, leads[0])
     past, future = slice(len(lags) - 1, None, -1), slice(len(lags), None)
     n_units = 1 + max(int(data.winners.max()) for data in splits.values())
     table = OffsetTable(splits["train"], offsets, n_units, skip=int(lags[-1]))
