@@ -1,6 +1,7 @@
 """What the nets and the tasks share as scikit-learn estimators."""
 
 from collections.abc import Callable
+from dataclasses import fields
 from functools import wraps
 from os import PathLike
 from typing import Any, ClassVar, Self, TypeVar, cast
@@ -106,7 +107,7 @@ class Estimator(Parameters, BaseEstimator):
         return {name: value for name, value in vars(self).items() if name[0] != "_" == name[-1]}
 
     def _mark_fitted(self) -> None:
-        declared = (name for name in self.__dataclass_fields__ if name not in RUN_OPTIONS)
+        declared = (field.name for field in fields(self) if field.name not in RUN_OPTIONS)
         self._fitted_with = {name: getattr(self, name) for name in declared}
         self._settings = self._checked()
 

@@ -7,6 +7,7 @@ anything else is {kind: content}, with its arrays in entries of their own.
 import json
 import zipfile
 import zlib
+from dataclasses import fields
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -100,7 +101,7 @@ def _pack_estimator(model: "Estimator", prefix: str, record: Record) -> dict[str
             f" a file names. Pickle it, or save one of {', '.join(ESTIMATORS)}"
         )
     fitted = model._snapshot()
-    params = fitted.get_params(deep=False)
+    params = {field.name: getattr(fitted, field.name) for field in fields(fitted)}
     if not isinstance(params.get("random_state", 0), int | np.integer):
         params["random_state"] = None  # a generator has moved on, and would repeat nothing
     return {

@@ -130,7 +130,8 @@ def test_our_training_reaches_no_code_that_only_reads(model):
 def test_a_kept_digest_of_our_own_code_lasts_only_while_that_code_is_the_same(tmp_path):
     package = shutil.copytree(PACKAGE, tmp_path / "gamma_core")
     (package / "a.py").write_text("from gamma_core.gain import GAIN\nX = GAIN\n")
-    program = "from gamma_core.fingerprint import *; print(code_digest(Site('gamma_core.a', 'X')))"
+    sites = "Site('gamma_core.a', 'X'), Site('gamma_core', '__version__')"
+    program = f"from gamma_core.fingerprint import *; print(code_digest({sites}))"
 
     def digest_with(gain):
         (package / "gain.py").write_text(f"GAIN = {gain}\n")

@@ -1,5 +1,8 @@
 """The `gamma-sweep` command."""
 
+import atexit
+import gc
+
 import typer
 
 from gamma_core.cli.apply import encode, forecast
@@ -23,5 +26,8 @@ for command in (inspect, run, status, prune, init, export, encode, forecast):
 
 
 def main() -> None:
+    # The collector would walk the imported modules again and again, and once more on the way out.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     with one_line_errors():
         app(prog_name="gamma-sweep")

@@ -20,6 +20,7 @@ _RULES = (f"{__package__}.reach", f"{__package__}.syntax")
 class Fingerprint(NamedTuple):
     digest: str
     own_attributes: list[str]
+    modules: list[str]
 
 
 def code_digest(*sites: Site, calls: tuple[str, ...] = ()) -> str:
@@ -34,9 +35,9 @@ def fingerprint(*sites: Site, calls: tuple[str, ...] = ()) -> Fingerprint:
         if versions == list(map(_version, modules)):
             return Fingerprint(*kept)
     reach = Reach(sites, calls)
-    found = Fingerprint(reach.digest, sorted(reach.own_attributes))
+    found = Fingerprint(reach.digest, sorted(reach.own_attributes), reach.modules)
     # A plugin's imports may come to mean other files, so its code is followed every time.
-    if all(site.module.startswith(f"{PACKAGE.name}.") for site in sites):
+    if all(site.module.partition(".")[0] == PACKAGE.name for site in sites):
         modules = [*_RULES, *reach.modules]
         with suppress(OSError):
             write_text(memo, json.dumps([modules, list(map(_version, modules)), found]))

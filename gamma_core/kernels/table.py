@@ -32,11 +32,10 @@ def aligned(shape: tuple[int, ...], dtype: DTypeLike, fill: ArrayLike) -> NDArra
 
 def to_table(units: NDArray[Any], dtype: DTypeLike) -> NDArray[Any]:
     """Lay out `units` (unit, component)."""
-    pairs = -(-len(units) // PAIR)
-    table = aligned((2 * pairs, units.shape[1], TILE), dtype, np.nan)
-    tile, lane = np.divmod(np.arange(len(units)), TILE)
-    table[tile, :, lane] = units
-    return table
+    padded = np.full((-(-len(units) // PAIR) * PAIR, units.shape[1]), np.nan, dtype)
+    padded[: len(units)] = units
+    tiles = padded.reshape(-1, TILE, units.shape[1]).transpose(0, 2, 1)
+    return aligned(tiles.shape, dtype, tiles)
 
 
 def from_table(table: NDArray[Any], n_units: int) -> NDArray[Any]:

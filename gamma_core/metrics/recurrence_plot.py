@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -168,11 +169,7 @@ class RecurrencePlot:
 
     def _sample(self) -> np.ndarray:
         """Sorted distances of random pairs: enough that the bracket holds a similar number."""
-        size = int(self.pairs ** (2 / 3) / 2)
-        one, other = np.random.default_rng(0).integers(
-            len(self._points), size=(2, size), dtype="i4"
-        )
-        rows, columns = np.minimum(one, other), np.maximum(one, other)
+        rows, columns = _random_pairs(len(self._points), int(self.pairs ** (2 / 3) / 2))
         distances = pair_distances(self._points, rows, columns)
         return np.sort(distances[(columns >= self._first_column[rows]) & ~np.isnan(distances)])
 
@@ -202,3 +199,9 @@ class RecurrencePlot:
             inside.partition(index)
             return float(inside[index])
         return low if index < 0 else high
+
+
+@lru_cache(1)  # a sweep's plots have one size
+def _random_pairs(points: int, count: int) -> tuple[np.ndarray, np.ndarray]:
+    one, other = np.random.default_rng(0).integers(points, size=(2, count), dtype="i4")
+    return np.minimum(one, other), np.maximum(one, other)

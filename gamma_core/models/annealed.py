@@ -156,8 +156,8 @@ def fit_bundle(
 ) -> bool:
     """Fit up to sixteen models side by side, each on its (X, lengths), exactly as `fit` would.
 
-    They may differ in their data's values, β, `init` and seed. If they differ in more, or
-    are of a kind that trains alone, this returns False and leaves them as they were.
+    They may differ in their data's values, β, `detrend`, `init` and seed. If they differ in more,
+    or are of a kind that trains alone, this returns False and leaves them as they were.
     """
     if any(not _can_bundle(model._checked()) for model in models):
         return False
@@ -182,5 +182,5 @@ def _can_bundle(params: dict[str, Any]) -> bool:
 
 
 def _common_ground(model: AnnealedModel, data: TrainingSet) -> tuple[Any, ...]:
-    params = repr(model._settings | {"beta": None})
+    params = repr(model._settings | {"beta": None, "detrend": None})
     return type(model), params, data.samples.shape, data.starts.tobytes()

@@ -69,12 +69,12 @@ class SOM(SOMParameters, AnnealedModel):
     @property
     def adjacency_(self) -> csr_array:
         """The graph of each unit's four or six direct neighbours."""
-        return self.grid_.graph()
+        return _graph_of(self.grid_, False).copy()
 
     @property
     def near_(self) -> csr_array:
         """The graph with a rectangular grid's diagonals too, which Φ(k) uses for k > 0."""
-        return self.grid_.graph(diagonals=True)
+        return _graph_of(self.grid_, True).copy()
 
     def _train_in_batches(
         self, batches: BatchSampler, init: Singles | None, params: dict[str, Any]
@@ -99,6 +99,10 @@ class SOM(SOMParameters, AnnealedModel):
         return train_som, unused(_lattice_of(grid))
 
 
-@lru_cache(8)  # a sweep fits the same grid thousands of times
+# A sweep fits and measures the same grid thousands of times.
+_graph_of = lru_cache(8)(MapGrid.graph)
+
+
+@lru_cache(8)
 def _lattice_of(grid: MapGrid) -> Lattice:
     return make_lattice(grid.rows, grid.columns, grid.toroidal, grid.steps)

@@ -27,8 +27,12 @@ class Metric(NamedTuple):
 
 def memory_of(model: "GammaModel") -> Memory:
     context = context_of(model)
-    alpha = np.array(context.alpha or falling_weights(model.order))
-    return make_memory(alpha, [context.beta], len(model.mean_), np.float64)
+    return _memory(context.alpha, model.order, context.beta, len(model.mean_))
+
+
+@lru_cache(64)  # every call on a model needs it
+def _memory(alpha: tuple[float, ...] | None, order: int, beta: float, channels: int) -> Memory:
+    return make_memory(np.array(alpha or falling_weights(order)), [beta], channels, np.float64)
 
 
 def to_space(model: "GammaModel", taps: Floats, origin: Floats, memory: Memory) -> Floats:
@@ -46,7 +50,8 @@ def codebook(model: "GammaModel") -> Codebook:
     # Measuring from a unit, not from the mean, keeps exact ties exact.
     origin, memory = model.prototypes_[0, 0].copy(), memory_of(model)
     units = to_space(model, model.prototypes_, origin, memory)
-    start = np.tile((model.mean_ - origin) / model.scale_, model.order + 1) * memory.gain
+    mean = (model.mean_ - origin) / model.scale_
+    start = (mean * memory.gain.reshape(model.order + 1, -1)).ravel()
     table = to_table(features_of(model, units), np.float64)
     feeds_back = context_of(model).feeds_back
     return Codebook(origin, model.scale_, memory, start, feeds_back, table, len(units))

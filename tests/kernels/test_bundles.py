@@ -54,6 +54,13 @@ def test_a_part_filled_bundle_takes_any_parameters(kind, params):
     assert_bundle_equals_lone_fits(model, channels=4, lengths=(70, 1, 49), count=13)
 
 
+def test_fits_in_a_bundle_may_remove_different_trends():
+    x, models = waves(90, 2, 0), [SOM(9, 2, epochs=2, detrend=d, random_state=0) for d in (0, 20)]
+    assert fit_bundle(models, [(x, None)] * 2)
+    for bundled in models:
+        np.testing.assert_equal(to_record(bundled), to_record(clone(bundled).fit(x)))
+
+
 @pytest.mark.parametrize("shape", [None, (4, 5)])
 def test_a_bundle_follows_the_equations(shape):
     rng, betas = np.random.default_rng(0), np.linspace(0, 0.9, 16)

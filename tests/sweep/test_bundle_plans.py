@@ -19,13 +19,15 @@ def plan(tasks, seconds=0.1, workers=1, rows=1000):
     return plan_bundles(tasks, [data] * len(tasks), [seconds] * len(tasks), workers)
 
 
-@pytest.mark.parametrize(("count", "sizes"), [(44, [16, 16]), (45, [16, 16, 13]), (48, [16] * 3)])
-def test_a_few_left_over_are_trained_alone(count, sizes):
-    assert list(map(len, plan(tasks(count)))) == sizes
+@pytest.mark.parametrize(
+    ("units", "count", "last"), [(200, 44, []), (200, 45, [13]), (9, 38, []), (9, 39, [7])]
+)
+def test_a_few_left_over_are_trained_alone(units, count, last):
+    assert list(map(len, plan(tasks(count, n_units=units)))) == [16, 16, *last]
 
 
 def test_only_alike_models_share_a_bundle():
-    kinds = tasks(16), tasks(16, "som"), tasks(16, order=3)
+    kinds = tasks(8) + tasks(8, detrend=50), tasks(16, "som"), tasks(16, order=3)
     interleaved = [task for row in zip(*kinds, strict=True) for task in row]
     assert plan(interleaved) == [list(range(first, 48, 3)) for first in range(3)]
 
@@ -55,3 +57,8 @@ def test_a_bundle_is_never_cut_between_batches():
         handed.append(batches.take(2))
     assert handed[:4] == bundles
     assert sorted(cell for batch in handed for cell in batch) == list(range(100))
+
+
+def test_the_first_batches_open_with_the_cells_named():
+    batches = Batches([0.01] * 10 + [0.05] * 10, first={0, 5})
+    assert [batches.take(2)[0] for _ in range(2)] == [0, 5]

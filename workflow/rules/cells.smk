@@ -21,6 +21,8 @@ rule train:
     log:
         pipeline.log("train"),
     threads: pipeline.cores
+    # It needs every core, while the tasks can share them with the cube.
+    priority: 2
     run:
         pipeline.take("train", cores=threads, log=log)
 
@@ -35,6 +37,7 @@ rule cube:
         pipeline.stale_stamps,
     log:
         pipeline.log("cube"),
+    priority: 1
     run:
         pipeline.take("cube", log=log)
         pipeline.write_stamps()

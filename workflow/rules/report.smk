@@ -6,6 +6,8 @@ rule task:
         touch(pipeline.mark("task-{task}")),
     log:
         pipeline.log("task-{task}"),
+    # The forecaster takes longest, so it starts first.
+    priority: lambda wildcards: int(wildcards.task == "forecaster")
     run:
         pipeline.take("task", wildcards.task, log=log)
 

@@ -49,11 +49,12 @@ class Screen(NamedTuple):
 
 def make_screen(units: Floats, origin: Floats, scale: Floats) -> Screen:
     """For `units` (unit, channel) that are matched with (x − origin) / scale."""
-    centre = origin + np.median(units, axis=0) * scale  # errors grow with the distance from it
+    middle = np.sort(units, axis=0)[len(units) // 2]  # errors grow with the distance from it
+    centre = origin + middle * scale
     units = units - (centre - origin) / scale
     radius = np.linalg.norm(units, axis=1).max() or 1.0
-    padding = (0, -len(units) % _UNITS_AT_ONCE), (0, 0)
-    placed = np.pad(units / radius, padding, constant_values=np.nan)
+    padding = np.full((-len(units) % _UNITS_AT_ONCE, len(centre)), np.nan)
+    placed = np.concatenate([units / radius, padding])
     return Screen(
         np.tile(centre, _ROWS),
         np.tile(1 / (scale * radius), _ROWS),

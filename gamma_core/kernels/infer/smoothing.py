@@ -4,6 +4,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gamma_core.kernels.jit import kernel
+from gamma_core.kernels.linear import copy
+from gamma_core.kernels.simd.access import address
+from gamma_core.kernels.simd.hints import keep_rolled
 
 Floats = NDArray[np.float64]
 
@@ -15,24 +18,28 @@ def trailing_mean(x: Floats, starts: NDArray[np.int64], state: Floats, seen: int
     The first sequence had `seen` rows before. A window is the end of one block of rows plus the
     start of the next, so nothing is ever subtracted and a spike leaves no rounding error behind.
     """
-    window = len(state) - 2
-    block, head, origin = state[:window], state[window], state[window + 1]
+    window, channels = len(state) - 2, x.shape[1]
+    head, origin = address(state, window * channels), address(state, (window + 1) * channels)
     means = np.empty_like(x)
     for sequence in range(len(starts) - 1):
         at = seen % window
         for n in range(starts[sequence], starts[sequence + 1]):
-            for c in range(x.shape[1]):
-                if seen == 0:
-                    origin[c] = x[n, c]  # keeps a constant channel exactly constant
-                block[at, c] = x[n, c] - origin[c]
-                head[c] = block[at, c] + (head[c] if at else 0.0)
-                tail = block[at + 1, c] if seen >= window and at + 1 < window else 0.0
-                means[n, c] = origin[c] + (head[c] + tail) / min(seen + 1, window)
+            row, mean = address(x, n * channels), address(means, n * channels)
+            block, count = address(state, at * channels), min(seen + 1, window)
+            has_tail = seen >= window and at + 1 < window
+            if seen == 0:
+                copy(origin, row, channels)  # keeps a constant channel exactly constant
+            for c in range(channels):
+                keep_rolled()
+                value = row[c] - origin[c]
+                total = value + (head[c] if at else 0.0)
+                block[c], head[c] = value, total
+                mean[c] = origin[c] + (total + (block[channels + c] if has_tail else 0.0)) / count
             seen, at = seen + 1, at + 1
             if at == window:
-                at = 0
-                for row in range(window - 2, -1, -1):
-                    for c in range(x.shape[1]):
-                        block[row, c] += block[row + 1, c]
+                at, block = 0, address(state, 0)
+                for place in range((window - 1) * channels - 1, -1, -1):
+                    keep_rolled()
+                    block[place] += block[place + channels]
         seen = 0
     return means

@@ -6,6 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gamma_core.kernels.jit import kernel
+from gamma_core.kernels.simd.access import address
+from gamma_core.kernels.simd.hints import keep_rolled
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
@@ -57,13 +59,15 @@ def forecast_surprise(
 @kernel
 def stalls(x: Floats, starts: Integers, state: Floats, seen: int) -> Floats:
     """For how many rows each column has kept its value. `state` is the last row and its result."""
-    last, rows = state[0], state[1]
-    out = np.empty_like(x)
+    columns, out = x.shape[1], np.empty_like(x)
+    last, rows = address(state, 0), address(state, columns)
     for sequence in range(len(starts) - 1):
         for n in range(starts[sequence], starts[sequence + 1]):
-            for c in range(x.shape[1]):
-                rows[c] = rows[c] + 1 if seen and x[n, c] == last[c] else 0
-                last[c], out[n, c] = x[n, c], rows[c]
+            values, result = address(x, n * columns), address(out, n * columns)
+            for c in range(columns):
+                keep_rolled()
+                count = (rows[c] + 1) * (values[c] == last[c]) if seen else 0.0
+                last[c], rows[c], result[c] = values[c], count, count
             seen += 1
         seen = 0
     return out

@@ -61,9 +61,8 @@ class Scan(NamedTuple):
 
 
 def scan_by_detector(detector: "AnomalyDetector", signal: Signal) -> Scan:
-    table = detector.anomalies(signal.measured, signal.lengths)
+    scores, table = detector._scores_and_events(signal.measured, signal.lengths)
     table["channels"] = [list(map(signal.columns.index, names)) for names in table["channels"]]
-    scores = detector.anomaly_score(signal.measured, signal.lengths)
     return Scan(scores, detector.threshold_, _events(table))
 
 

@@ -1,7 +1,7 @@
 """Cutting cells into batches: large enough to hide Dask's overhead, small enough to lose."""
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from itertools import chain
 
 _SECONDS = 2.0
@@ -14,18 +14,25 @@ _MOST_CELLS = 500  # each is run alone if its batch fails
 class Batches:
     """Hands out cells by index, longest first, in batches that shrink so that all end together."""
 
-    def __init__(self, costs: Sequence[float], together: Sequence[list[int]] = ()) -> None:
-        """The cells of each group in `together` go out in one batch."""
+    def __init__(
+        self,
+        costs: Sequence[float],
+        together: Sequence[list[int]] = (),
+        first: Collection[int] = (),
+    ) -> None:
+        """Each group in `together` shares a batch. Cells in `first` open a batch each, at once."""
         self._costs = costs
         grouped = set(chain(*together))
         lots = [*together, *([cell] for cell in range(len(costs)) if cell not in grouped)]
-        self._waiting = deque(sorted(lots, key=self._cost_of, reverse=True))
+        lots.sort(key=self._cost_of, reverse=True)
+        self._opening = deque(lot for lot in lots if lot[0] in first)
+        self._waiting = deque(lot for lot in lots if lot[0] not in first)
         self._alone: deque[int] = deque()
         self._cost_left = float(sum(costs))
         self._recent_cost = self._recent_seconds = 0.0
 
     def __bool__(self) -> bool:
-        return bool(self._waiting or self._alone)
+        return bool(self._opening or self._waiting or self._alone)
 
     def take(self, workers: int) -> list[int]:
         """The next batch, for one of `workers` workers."""
@@ -38,7 +45,7 @@ class Batches:
             pace, longest = 1.0, _FIRST_SECONDS
         half_share = pace * self._cost_left / (2 * workers)
         budget = min(longest, max(half_share, _LEAST_SECONDS)) / pace
-        batch = list(self._waiting.popleft())
+        batch = list((self._opening or self._waiting).popleft())
         cost = self._cost_of(batch)
         while self._waiting and len(batch) < _MOST_CELLS:
             more = self._cost_of(self._waiting[0])

@@ -9,7 +9,7 @@ import errno
 import os
 import time
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -48,6 +48,7 @@ def run_cells(
     folder: Path,
     modules: Sequence[str] = (),
     together: Sequence[list[int]] = (),
+    first: Collection[int] = (),
 ) -> None:
     """Call `work(batch)` on workers and `on_done(batch, result)` here, until every task is done.
 
@@ -55,7 +56,8 @@ def run_cells(
     one by one, and a task that fails alone is reported with a `Failure`. A full disk, or workers
     that will not come, raise InputError. `folder` is the results folder, whose lock the caller
     holds and which every worker must see; `modules` are imported on workers ahead of the work.
-    `together` lists groups of tasks, by index, that should share a batch.
+    `together` lists groups of tasks, by index, that should share a batch, and `first` the tasks
+    that the first batches should start with.
     """
     if not tasks:
         return
@@ -68,7 +70,7 @@ def run_cells(
         start_pool(settings, sum(costs), modules, scratch, meter.say) as pool,
     ):
         admission = partial(admit, IDENTITY, str(scratch), list(modules))
-        batches = Batches(costs, together)
+        batches = Batches(costs, together, first)
         _Dispatcher(tasks, costs, batches, work, on_done, settings, pool, meter, admission).run()
 
 

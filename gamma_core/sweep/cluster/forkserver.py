@@ -22,6 +22,11 @@ from typing import NamedTuple
 
 from gamma_core.sweep.cluster.remote import ONE_THREAD, answer
 
+# Or glibc would hand each cell's arrays back to the system, and fault them in for the next one.
+_KEEP_FREED_MEMORY = {
+    "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
+    "MALLOC_TRIM_THRESHOLD_": str(128 << 20),
+}
 _inherited: list[Connection] = []  # in a forked process: its own line to the same server
 
 
@@ -82,7 +87,8 @@ class ForkServer:
 
 def _spawn(orders: Connection) -> subprocess.Popen[bytes]:
     command = [sys.executable, "-u", "-P", "-c", f"import {__name__} as me; me._serve()"]
-    environment = os.environ | ONE_THREAD | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    path = {"PYTHONPATH": os.pathsep.join(sys.path)}
+    environment = _KEEP_FREED_MEMORY | os.environ | ONE_THREAD | path
     # Ctrl-C is the driver's to handle. The server and all that it forks inherit the mask.
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
     try:
@@ -146,6 +152,7 @@ class _Server:
         os.chdir(order.cwd)
         os.umask(order.umask)
         _inherited.append(line)
+        gc.set_threshold(50_000)  # figures and plans are many small objects that last
         gc.enable()
         with suppress(EOFError, ConnectionError):
             while True:

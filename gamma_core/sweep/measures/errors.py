@@ -90,5 +90,5 @@ def cost(cell: Cell) -> float | None:
     if not hasattr(cell.model, "cost"):
         return None
     train = part_of(cell.dataset, "train", cell.replicate)
-    first = train if len(train) <= _COST_ROWS else train.take(np.arange(_COST_ROWS))
-    return cell.model.cost(first.values, first.lengths)
+    ends = np.unique(train.lengths.cumsum().clip(max=_COST_ROWS))
+    return cell.model.cost(train.values[:_COST_ROWS], np.diff(ends, prepend=0))

@@ -7,9 +7,7 @@ from gamma_core.sweep.plan.costs import width
 from gamma_core.sweep.plan.inputs import Summary
 
 SIZE = 16  # the kernels' TILE, which the driver could not import without numba
-# A bundle takes as long with empty lanes, and larger nets are as quick alone.
-_FEWEST = 13
-_MOST_UNITS = 200
+_MOST_UNITS = 200  # larger nets are as quick alone
 _MOST_NUMBERS = 2_000  # units × taps × channels
 _MOST_VALUES = 250_000  # rows × taps × channels, so that a bundle needs under 200 MB
 _MOST_SECONDS = 60  # which a kill would lose
@@ -27,12 +25,19 @@ def plan_bundles(
     longest = min(_MOST_SECONDS, sum(seconds) / (2 * workers))
     bundles, total = [], 0.0
     for indices in alike.values():
-        for first in range(0, len(indices) - _FEWEST + 1, SIZE):
+        fewest = _fewest(tasks[indices[0]], data[indices[0]])
+        for first in range(0, len(indices) - fewest + 1, SIZE):
             bundle = indices[first : first + SIZE]
             if (cost := sum(seconds[index] for index in bundle)) <= longest:
                 bundles.append(bundle)
                 total += cost
     return bundles if total >= _LEAST_SECONDS else []
+
+
+def _fewest(task: Task, data: Summary) -> int:
+    """A bundle takes as long with empty lanes: as long as about this many fits alone."""
+    params = task.cells[0].params
+    return min(13, 7 + params["n_units"] * width(params, data.channels) // 100)
 
 
 def _kind(task: Task, data: Summary) -> str | None:
@@ -46,4 +51,4 @@ def _kind(task: Task, data: Summary) -> str | None:
     rows = data.training_rows[cell.replicate]
     if units > _MOST_UNITS or units * numbers > _MOST_NUMBERS or rows * numbers > _MOST_VALUES:
         return None
-    return repr((cell.model, cell.params | {"beta": None}, rows, data.channels))
+    return repr((cell.model, cell.params | {"beta": None, "detrend": None}, rows, data.channels))

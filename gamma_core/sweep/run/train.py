@@ -3,7 +3,7 @@
 import itertools
 from functools import partial
 
-from gamma_core.fingerprint import Reach
+from gamma_core.fingerprint import fingerprint
 from gamma_core.sweep.estimators import sites_of
 from gamma_core.sweep.plan import costs
 from gamma_core.sweep.plan.bundles import plan_bundles
@@ -63,8 +63,8 @@ def _dispatch(
     bundle_of = {index: number for number, bundle in enumerate(bundles) for index in bundle}
     tasks = [task._replace(bundle=bundle_of.get(index)) for index, task in enumerate(tasks)]
     sites = [site for model in {task.cells[0].model for task in tasks} for site in sites_of(model)]
-    ours = [name for name in Reach(sites).modules if name.startswith("gamma_core.models.")]
-    modules = [*_WORKERS_IMPORT, *ours]
+    reached = {name for site in sites for name in fingerprint(site).modules}
+    modules = [*_WORKERS_IMPORT, *sorted(n for n in reached if n.startswith("gamma_core.models."))]
     recorded = run.folder.read_failures()
     causes = dict(recorded)
     batches = itertools.count(1)
@@ -86,7 +86,18 @@ def _dispatch(
             folder=run.folder.root,
             modules=modules,
             together=bundles,
+            first=_one_for_each_kernel(tasks),
         )
     finally:
         if causes != recorded:
             run.folder.write_failures(causes)
+
+
+def _one_for_each_kernel(tasks: list[Task]) -> set[int]:
+    """Workers that start on these compile side by side, and do not all wait for one kernel."""
+    firsts: dict[object, int] = {}
+    for index, task in enumerate(tasks):
+        cell = task.cells[0]
+        in_batches = cell.params.get("schedule") == "batch"
+        firsts.setdefault((cell.model, in_batches, task.bundle is None), index)
+    return set(firsts.values())

@@ -92,9 +92,7 @@ class AnomalyDetector(Estimator):
         the worst first; its `scale`, the rows in the narrowest window that shows it; and its
         `kind`: "spike", "shape", "level", "frozen", "relation" or "timing".
         """
-        series = self._read(X, lengths)
-        found = self._evidence(series, before, causes=True)
-        return list_events(found, series, self.threshold_, self._channel_names())
+        return self._scores_and_events(X, lengths, before)[1]
 
     def calibrate(
         self,
@@ -151,6 +149,14 @@ class AnomalyDetector(Estimator):
         self.training_scores_ = summary_of(own[known.any(axis=0)])
         self.threshold_ = first_threshold(self.training_scores_)
         self.damping_ = np.ones((len(signal), 1), np.float32)
+
+    def _scores_and_events(
+        self, X: Any, lengths: Lengths, before: Any = None
+    ) -> tuple[Floats, "pd.DataFrame"]:
+        series = self._read(X, lengths)
+        found = self._evidence(series, before, causes=True)
+        events = list_events(found, series, self.threshold_, self._channel_names())
+        return found.scores(self.threshold_), events
 
     def _lead_in(self, before: Any) -> Floats:
         values, starts = self._read_chunk([]) if before is None else self._read(before)
