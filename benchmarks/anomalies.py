@@ -11,7 +11,7 @@ import numpy as np
 from benchmarks.harness import Row, peer, seconds, show
 from benchmarks.startup import process_seconds
 from gamma_core import AnomalyDetector
-from gamma_core.inputs import Floats
+from gamma_core.arrays import Floats
 
 SIGNAL = "import numpy as np; x = np.sin(np.arange(100_000) / 9) + np.random.rand(100_000) / 3; "
 OURS = SIGNAL + "import gamma_core; gamma_core.AnomalyDetector().fit(x).anomaly_score(x)"

@@ -5,10 +5,9 @@ from collections.abc import Callable
 
 import numba
 import numpy as np
-from numpy.typing import NDArray
 from scipy.spatial.distance import cdist
 
-Floats = NDArray[np.float64]
+from gamma_core.arrays import Floats
 
 
 @numba.njit

@@ -20,7 +20,7 @@ from scipy.ndimage import distance_transform_edt, label, maximum, maximum_filter
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 from gamma_core import AnomalyDetector
-from gamma_core.inputs import Floats
+from gamma_core.arrays import Floats
 
 
 def read_archive(path: Path) -> dict[str, SimpleNamespace]:

@@ -19,7 +19,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from gamma_core.arrays import Floats
+
 Rows = NDArray[np.int64]
 Candidate = Callable[[int, Rows], Floats]  # from (rows learned, origins) to (origin, lead, channel)
 

@@ -17,13 +17,13 @@ from numpy.typing import NDArray
 from sklearn.cluster import KMeans
 
 from gamma_core import SOM, NeuralGas, metrics
+from gamma_core.arrays import Floats
 from gamma_core.datasets.building import build
 from gamma_core.datasets.dataset import SPLITS, Dataset
 from gamma_core.datasets.spec import DatasetSpec
 
 REPLICATES = 5
 GRID = list(product((1, 2, 3, 4, 6, 9), np.arange(1, 10) / 10))
-Floats = NDArray[np.float64]
 
 
 class LagMeans:

@@ -18,14 +18,13 @@ import numba
 import numpy as np
 import stumpy
 import wfdb
-from numpy.typing import NDArray
 from scipy.ndimage import maximum_filter1d
 from sklearn.metrics import roc_auc_score
 
 from benchmarks.harness import seconds
 from gamma_core import NeuralGas, metrics
+from gamma_core.arrays import Floats
 
-Floats = NDArray[np.float64]
 Score = Callable[[Floats], Floats]
 
 SEEDS = range(3)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gamma_core.inputs import Floats, Integers
+from gamma_core.arrays import Floats, Integers
 
 
 class Groups(NamedTuple):

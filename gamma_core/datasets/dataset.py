@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from gamma_core.arrays import Integers
 from gamma_core.datasets.signal import PER_ROW, Signal, run_lengths
 from gamma_core.datasets.step import Step
 from gamma_core.files import check_format
@@ -55,7 +55,7 @@ class Dataset:
         """The "train", "validation" or "test" part."""
         return self.whole(replicate).take(self.index(split, replicate))
 
-    def index(self, split: str, replicate: int = 0) -> NDArray[np.int64]:
+    def index(self, split: str, replicate: int = 0) -> Integers:
         """Where a part's samples are in the whole signal. Every row of a point cloud trains."""
         position = SPLITS.index(split)
         if not self.temporal:

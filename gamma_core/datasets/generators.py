@@ -11,13 +11,12 @@ from typing import Annotated, Any
 
 import numpy as np
 from annotated_types import Interval
-from numpy.typing import NDArray
 
+from gamma_core.arrays import Floats
 from gamma_core.datasets.limits import MAX_GENERATED_LENGTH
 from gamma_core.errors import InputError
 from gamma_core.registry import GENERATORS, register_generator
 
-Floats = NDArray[np.float64]
 Observed = tuple[Floats, Floats]  # the series (length, 1), and the state behind it
 Point = tuple[float, float, float]
 Duration = Annotated[float, Interval(ge=0.001, le=1000)]

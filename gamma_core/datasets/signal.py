@@ -6,6 +6,7 @@ from typing import Any, TypedDict
 import numpy as np
 from numpy.typing import NDArray
 
+from gamma_core.arrays import Floats, Integers
 from gamma_core.datasets.step import Step
 
 PER_ROW = ("values", "rows", "time", "state", "labels", "series", "filled")
@@ -64,15 +65,15 @@ class Signal:
     (('flow',), (4, 1), '3 rows (3 days)')
     """
 
-    values: NDArray[np.float64]
-    lengths: NDArray[np.int64]
+    values: Floats
+    lengths: Integers
     columns: tuple[str, ...]
-    rows: NDArray[np.int64]
+    rows: Integers
     time: NDArray[Any] | None = None
     step: Step | None = None
-    state: NDArray[np.float64] | None = None
+    state: Floats | None = None
     labels: NDArray[Any] | None = None
-    series: NDArray[np.int64] | None = None
+    series: Integers | None = None
     series_names: tuple[str, ...] = field(default=(), repr=False)
     notes: tuple[str, ...] = ()
     filled: NDArray[np.bool_] | None = None
@@ -82,7 +83,7 @@ class Signal:
         return len(self.values)
 
     @property
-    def measured(self) -> NDArray[np.float64]:
+    def measured(self) -> Floats:
         """The values, with NaN where one was filled in."""
         return self.values if self.filled is None else np.where(self.filled, np.nan, self.values)
 
@@ -105,7 +106,7 @@ class Signal:
             return None
         return self.step.after(self.time, count)
 
-    def take(self, index: NDArray[np.int64]) -> "Signal":
+    def take(self, index: Integers) -> "Signal":
         """The samples at an ascending `index`. A sequence ends wherever samples are skipped."""
         sequence = np.searchsorted(np.cumsum(self.lengths), index, side="right")
         breaks = (np.diff(index) != 1) | (np.diff(sequence) != 0)
@@ -114,6 +115,6 @@ class Signal:
         return replace(self, lengths=lengths, **arrays)
 
 
-def run_lengths(breaks: NDArray[np.bool_]) -> NDArray[np.int64]:
+def run_lengths(breaks: NDArray[np.bool_]) -> Integers:
     """The lengths of sequences, where `breaks[n]` says that one ends after sample n."""
     return np.diff(np.flatnonzero(np.r_[True, breaks, True])).astype(np.int64)

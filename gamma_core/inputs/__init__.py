@@ -3,8 +3,6 @@
 from gamma_core.inputs.containers import channel_names
 from gamma_core.inputs.series import (
     LARGEST,
-    Floats,
-    Integers,
     Lengths,
     Series,
     as_series,
@@ -17,8 +15,6 @@ from gamma_core.inputs.spread import channel_scale, mean_and_spread, refuse_far_
 
 __all__ = [
     "LARGEST",
-    "Floats",
-    "Integers",
     "Lengths",
     "Series",
     "as_series",

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from gamma_core.arrays import Floats, Integers
 from gamma_core.errors import InputError
 
 _WIDEST_ROW = 32  # a list of longer items may as well be a list of series
@@ -33,7 +34,7 @@ def channel_names(X: Any) -> list[str] | None:
     return names if names and all(isinstance(name, str) for name in names) else None
 
 
-def numbers_of(table: Any, name: str) -> NDArray[np.float64]:
+def numbers_of(table: Any, name: str) -> Floats:
     """Contiguous, writable float64 (time, channel). What is masked or missing is NaN."""
     _refuse_dates(table, name)
     if np.ma.isMaskedArray(table) and not np.iscomplexobj(table):
@@ -79,7 +80,7 @@ def sequence_ids(table: Any) -> NDArray[Any] | None:
     return table.index.droplevel(-1).to_numpy()
 
 
-def check_time_runs_forwards(table: Any, starts: NDArray[np.int64], name: str) -> None:
+def check_time_runs_forwards(table: Any, starts: Integers, name: str) -> None:
     if (times := _times(table)) is None:
         return
     within = np.delete(np.arange(1, len(times)), starts[1:-1] - 1)

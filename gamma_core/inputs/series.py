@@ -3,8 +3,9 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from gamma_core.arrays import Floats, Integers
 from gamma_core.errors import InputError
 from gamma_core.inputs.containers import (
     as_table,
@@ -15,8 +16,6 @@ from gamma_core.inputs.containers import (
     sequence_ids,
 )
 
-Floats = NDArray[np.float64]
-Integers = NDArray[np.int64]
 Lengths = ArrayLike | None
 
 LARGEST = 1e140  # sums of squares stay finite

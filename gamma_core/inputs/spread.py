@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from gamma_core.arrays import Floats
 from gamma_core.errors import InputError
-from gamma_core.inputs.series import Floats
 
 _ROUNDING = 8 * np.finfo(float).eps  # relative differences up to this are no signal
 # Values are far out if they are at most this share of the rows, and this many times as far from

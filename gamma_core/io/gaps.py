@@ -5,13 +5,14 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from gamma_core.arrays import Floats
 from gamma_core.datasets.signal import PER_ROW, Signal, run_lengths
 
 SHORT_GAP = 3  # the most rows in succession that may be lost without ending a sequence
 _JITTER = 0.5  # steps
 
 
-def close_gaps(signal: Signal, steps: NDArray[np.float64], gaps: str) -> Signal:
+def close_gaps(signal: Signal, steps: Floats, gaps: str) -> Signal:
     """Cut a signal with NaNs into sequences.
 
     `steps` is the time from each row to the next, in usual steps, and negative where a sequence
@@ -31,12 +32,12 @@ def close_gaps(signal: Signal, steps: NDArray[np.float64], gaps: str) -> Signal:
     return replace(signal, lengths=run_lengths(np.diff(ticks[kept]) > reach))
 
 
-def _off_the_clock(empty: NDArray[np.bool_], ticks: NDArray[np.float64]) -> NDArray[np.bool_]:
+def _off_the_clock(empty: NDArray[np.bool_], ticks: Floats) -> NDArray[np.bool_]:
     """The empty rows that stand for no lost sample, such as a logger's record of an event."""
     return empty & (_gap_lengths(empty, ticks) <= 1 + _JITTER) if empty.any() else empty
 
 
-def _interpolated(signal: Signal, ticks: NDArray[np.float64], reach: float) -> Signal:
+def _interpolated(signal: Signal, ticks: Floats, reach: float) -> Signal:
     values, absent = signal.values.copy(), np.isnan(signal.values)
     for channel in np.flatnonzero(absent.any(axis=0) & ~absent.all(axis=0)):
         lost = absent[:, channel]
@@ -46,7 +47,7 @@ def _interpolated(signal: Signal, ticks: NDArray[np.float64], reach: float) -> S
     return replace(signal, values=values, filled=filled if filled.any() else None)
 
 
-def _gap_lengths(lost: NDArray[np.bool_], ticks: NDArray[np.float64]) -> NDArray[np.float64]:
+def _gap_lengths(lost: NDArray[np.bool_], ticks: Floats) -> Floats:
     """For each lost row, the time from the last row before it to the first after it."""
     before = np.maximum.accumulate(np.where(lost, -np.inf, ticks))
     return np.minimum.accumulate(np.where(lost, np.inf, ticks)[::-1])[::-1] - before

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from gamma_core.arrays import Floats
 from gamma_core.kernels.jit import inline
 from gamma_core.kernels.simd.access import Pointer, address, element
 from gamma_core.kernels.simd.hints import keep_rolled
@@ -26,19 +27,19 @@ class Memory(NamedTuple):
     carry: NDArray[Any]  # (1 − β) √(α_k / α_{k−1}) of each component
 
 
-def even_weights(order: int) -> NDArray[np.float64]:
+def even_weights(order: int) -> Floats:
     """α of stage 1: half for the sample, half shared among the contexts."""
     return np.array([0.5] + [0.5 / order] * order) if order else np.ones(1)
 
 
-def falling_weights(order: int) -> NDArray[np.float64]:
+def falling_weights(order: int) -> Floats:
     """α of stage 2 and of inference: proportional to K + 1 − k."""
     falling = np.arange(order + 1, 0, -1.0)
     return falling / falling.sum()
 
 
 def make_memory(
-    alpha: NDArray[np.float64],
+    alpha: Floats,
     betas: Sequence[float],
     channels: int,
     dtype: type[np.floating[Any]] = np.float32,

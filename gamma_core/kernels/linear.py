@@ -5,15 +5,12 @@ so these few sums are done here in one fixed order.
 """
 
 import numpy as np
-from numpy.typing import NDArray
 
+from gamma_core.arrays import Floats, Integers
 from gamma_core.kernels.jit import inline, kernel
 from gamma_core.kernels.simd.access import Pointer, address, load, store
 from gamma_core.kernels.simd.emitter import TILE
 from gamma_core.kernels.simd.hints import keep_rolled
-
-Floats = NDArray[np.float64]
-Integers = NDArray[np.int64]
 
 _BLOCK = 64  # rows, which stay in the cache while they are in use
 

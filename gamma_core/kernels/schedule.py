@@ -3,9 +3,7 @@
 import math
 from typing import NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
+from gamma_core.arrays import Singles
 from gamma_core.kernels.jit import helper
 
 # Units pulled by less than this stay where they are. It costs no measurable quality; 1e-2 does.
@@ -37,7 +35,7 @@ def anneal(span: Span, progress: float) -> float:
 
 
 @helper
-def fill_falloff(falloff: NDArray[np.float32], width: float) -> int:
+def fill_falloff(falloff: Singles, width: float) -> int:
     """Tabulate h = exp(−distance / width) while it matters, and return the number of entries."""
     ratio, pull, reach = math.exp(-1 / width), 1.0, 0
     while reach < len(falloff) and pull >= NEGLIGIBLE_PULL:

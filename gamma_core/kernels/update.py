@@ -3,8 +3,8 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from gamma_core.arrays import Singles
 from gamma_core.kernels.distance import add_squared_gap
 from gamma_core.kernels.jit import inline
 from gamma_core.kernels.simd.access import Pointer, element, load, load_apart, store, store_apart
@@ -26,7 +26,7 @@ class Update(NamedTuple):
 
 
 @inline
-def winner_ahead(ahead: tuple[NDArray[np.float32], Update], component: int, is_weight: bool) -> Any:
+def winner_ahead(ahead: tuple[Singles, Update], component: int, is_weight: bool) -> Any:
     """What a component of the winner will be once it has moved."""
     table, update = ahead
     value = element(table, offset_of(table, update.winner) + component * TILE)
@@ -35,7 +35,7 @@ def winner_ahead(ahead: tuple[NDArray[np.float32], Update], component: int, is_w
 
 
 @inline
-def nudge(table: NDArray[np.float32], update: Update, unit: int, pull: np.float32) -> None:
+def nudge(table: Singles, update: Update, unit: int, pull: np.float32) -> None:
     """Move one unit, for steps that move too few to be worth a pass over the table."""
     # A whole tile is written, since reading one back after a scalar write stalls the CPU.
     is_unit = lane_numbers(splat(np.int32(0), TILE)) == unit & (TILE - 1)
@@ -43,7 +43,7 @@ def nudge(table: NDArray[np.float32], update: Update, unit: int, pull: np.float3
 
 
 @inline
-def move_tile(table: NDArray[np.float32], update: Update, lanes: Any, pull: Vector) -> None:
+def move_tile(table: Singles, update: Update, lanes: Any, pull: Vector) -> None:
     """Move sixteen of the table's lanes: `lanes` is the first of a tile, or a vector of any."""
     at = offset_of(table, lanes)
     step, begin = pull * update.weight_rate, 0
@@ -57,7 +57,7 @@ def move_tile(table: NDArray[np.float32], update: Update, lanes: Any, pull: Vect
 
 @inline
 def move_block(
-    table: NDArray[np.float32], update: Update, first: int, pull: Vector, following: Pointer
+    table: Singles, update: Update, first: int, pull: Vector, following: Pointer
 ) -> Vector:
     """Move the lanes from `first` on, and return their distances to the following query."""
     values, stride = unit_of(table, first), table.shape[1] * TILE

@@ -7,13 +7,13 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from gamma_core.arrays import Floats, Singles
 from gamma_core.errors import InputError
 from gamma_core.estimator import check_ignored_y
-from gamma_core.inputs import Floats, Lengths, Series, refuse_far_values
+from gamma_core.inputs import Lengths, Series, refuse_far_values
 from gamma_core.kernels.context import make_memory
 from gamma_core.kernels.schedule import Span, make_stage
 from gamma_core.kernels.simd.emitter import TILE
-from gamma_core.kernels.train.batch import Singles
 from gamma_core.kernels.train.loop import Training
 from gamma_core.kernels.train.net import make_net, units_of
 from gamma_core.kernels.train.samples import make_samples

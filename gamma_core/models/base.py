@@ -8,9 +8,10 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import TransformerMixin
 from sklearn.exceptions import NotFittedError
 
+from gamma_core.arrays import Floats, Integers, Singles
 from gamma_core.errors import InputError, UnsupportedError
 from gamma_core.estimator import Estimator, as_fitted, check_ignored_y
-from gamma_core.inputs import Floats, Integers, Lengths, Series
+from gamma_core.inputs import Lengths, Series
 from gamma_core.kernels.table import from_table
 from gamma_core.models.clusters.parameters import ClusterCount
 from gamma_core.models.conditioning import Conditioner
@@ -218,7 +219,7 @@ class GammaModel(NetParameters, TransformerMixin, Estimator):
         data, finish = prepare(self, series)
         finish(self._train(data, np.random.default_rng(self.random_state)))
 
-    def _train(self, data: TrainingSet, rng: np.random.Generator) -> NDArray[np.float32]:
+    def _train(self, data: TrainingSet, rng: np.random.Generator) -> Singles:
         """Return the trained units as (unit, tap, channel), in the training set's space."""
         raise NotImplementedError
 

@@ -9,14 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gamma_core.inputs import Floats, Integers
+from gamma_core.arrays import Floats, Integers, Singles
 from gamma_core.kernels.distance import index_mask_for
 from gamma_core.kernels.table import aligned
 from gamma_core.kernels.train.batch import (
     REACH,
     ROWS,
     Sheet,
-    Singles,
     UnitSearch,
     add_rows,
     find_best,

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gamma_core.inputs import Floats, Series
+from gamma_core.arrays import Floats
+from gamma_core.inputs import Series
 from gamma_core.kernels.infer.smoothing import trailing_mean
 
 

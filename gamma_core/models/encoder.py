@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from gamma_core.inputs import Floats, Integers, Series, check_finite
+from gamma_core.arrays import Floats, Integers
+from gamma_core.inputs import Series, check_finite
 from gamma_core.kernels.infer.encoding import Codebook, Encoding, empty_encoding, encode
 from gamma_core.kernels.infer.screening import IN_DOUBT, make_screen, screen_winners
 from gamma_core.kernels.table import from_table

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, NamedTuple, cast
 
 import numpy as np
 
-from gamma_core.inputs import Floats, Integers, Series
+from gamma_core.arrays import Floats, Integers
+from gamma_core.inputs import Series
 from gamma_core.inputs.spread import extreme
 from gamma_core.kernels.infer.surprise import stalls
 from gamma_core.kernels.measure.moments import Encoded, Moments, unit_moments

@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from gamma_core.inputs import Floats
-from gamma_core.kernels.train.batch import Singles
+from gamma_core.arrays import Floats, Singles
 from gamma_core.kernels.train.bundle.gas import make_gases, train_gases
 from gamma_core.kernels.train.gas import make_gas, train_gas
 from gamma_core.models.annealed import AnnealedModel

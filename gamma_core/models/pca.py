@@ -1,15 +1,14 @@
 """Starting units on the plane of the data's first two principal components."""
 
 import numpy as np
-from numpy.typing import NDArray
 
-from gamma_core.inputs import Floats
+from gamma_core.arrays import Floats, Singles
 from gamma_core.kernels.linear import product
 
 _ROUNDS = 6
 
 
-def on_principal_plane(samples: NDArray[np.float32], places: Floats) -> NDArray[np.float32]:
+def on_principal_plane(samples: Singles, places: Floats) -> Singles:
     """Lay `places` (unit, 2) on the plane, their longer side along the first component.
 
     Along each component, the units get the spread of the samples.

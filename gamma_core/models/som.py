@@ -7,8 +7,7 @@ from typing import Any
 
 from scipy.sparse import csr_array
 
-from gamma_core.inputs import Floats
-from gamma_core.kernels.train.batch import Singles
+from gamma_core.arrays import Floats, Singles
 from gamma_core.kernels.train.bundle.lattice import make_lattices, train_soms
 from gamma_core.kernels.train.lattice import Lattice, make_lattice, train_som, unused
 from gamma_core.models.annealed import AnnealedModel

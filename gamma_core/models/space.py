@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from gamma_core.inputs import Floats, Integers, Series
+from gamma_core.arrays import Floats, Integers
+from gamma_core.inputs import Series
 from gamma_core.kernels.context import Memory, falling_weights, make_memory
 from gamma_core.kernels.infer.encoding import Codebook, empty_encoding, encode
 from gamma_core.kernels.linear import cholesky, lagged_products, product

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from gamma_core.inputs import Floats, Integers
+from gamma_core.arrays import Floats, Integers
 from gamma_core.models.encoder import EncodedSignal, Encoder
 from gamma_core.models.expectations import lead_moments
 from gamma_core.models.surprise import AnomalyScorer

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from gamma_core.inputs import Floats, Series
+from gamma_core.arrays import Floats
+from gamma_core.inputs import Series
 from gamma_core.kernels.infer.surprise import UnitForecasts, forecast_surprise, stalls
 from gamma_core.models.contexts import context_of
 from gamma_core.models.encoder import EncodedSignal

@@ -5,10 +5,11 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from gamma_core.arrays import Floats, Integers, Singles
 from gamma_core.errors import InputError
-from gamma_core.inputs import LARGEST, Floats, Integers, Series, mean_and_spread
+from gamma_core.inputs import LARGEST, Series, mean_and_spread
 from gamma_core.inputs.spread import extreme, row_blocks
 from gamma_core.kernels.context import even_weights, falling_weights
 from gamma_core.kernels.linear import product
@@ -26,17 +27,17 @@ MAX_NUMBERS = 1_000_000_000
 _FARTHEST_INIT = 1e15  # in units of the data's spread; float32 distances overflow soon after
 _SMALLEST_SPREAD = 1e-60  # below which even unstandardised data is scaled, or d would vanish
 
-Finish = Callable[[NDArray[np.float32]], None]
+Finish = Callable[[Singles], None]
 
 
 class TrainingSet(NamedTuple):
     """A signal, centred and scaled, and the memory with which the units see it."""
 
-    samples: NDArray[np.float32]  # (time, channel)
+    samples: Singles  # (time, channel)
     starts: Integers
     order: int
     beta: float
-    init: NDArray[np.float32] | None  # (unit, tap, channel)
+    init: Singles | None  # (unit, tap, channel)
     filtered: bool = False  # the channels are a filter's taps, and fill little of their range
     alpha: tuple[float, ...] | None = None  # the taps' weights, in place of the paper's
 
@@ -46,7 +47,7 @@ class TrainingSet(NamedTuple):
     def final_weights(self) -> Floats:
         return np.array(self.alpha or falling_weights(self.order))
 
-    def draw_units(self, count: int, rng: np.random.Generator) -> NDArray[np.float32]:
+    def draw_units(self, count: int, rng: np.random.Generator) -> Singles:
         """Random units from the data's range or, for a filter's taps, from among the samples."""
         if self.filtered:
             rows = rng.choice(len(self.samples), count, replace=count > len(self.samples))
@@ -84,7 +85,7 @@ def prepare(model: "GammaModel", raw: Series) -> tuple[TrainingSet, Finish]:
     def rows() -> Series:
         return Series(restore(data.samples) * scale + mean, starts)
 
-    def finish(units: NDArray[np.float32]) -> None:
+    def finish(units: Singles) -> None:
         model.prototypes_ = restore(units) * scale + mean
         if model.epochs == 0 and init is not None and init.shape == model.prototypes_.shape:
             model.prototypes_ = init
@@ -102,7 +103,7 @@ def resume(model: "GammaModel", raw: Series) -> tuple[TrainingSet, Finish]:
     convert = _filtered if context_of(model).filters else _plain
     data, restore = convert(model, _steps(model, raw), model.prototypes_)
 
-    def finish(units: NDArray[np.float32]) -> None:
+    def finish(units: Singles) -> None:
         model.prototypes_ = restore(units) * model.scale_ + model.mean_
 
     return data, finish
@@ -117,7 +118,7 @@ def _steps(model: "GammaModel", raw: Series) -> Series:
 
 
 # A training set, and what takes trained units back to centred, scaled (unit, tap, channel).
-_Reversible = tuple[TrainingSet, Callable[[NDArray[np.float32]], Floats]]
+_Reversible = tuple[TrainingSet, Callable[[Singles], Floats]]
 
 
 def _plain(model: "GammaModel", series: Series, init: Floats | None) -> _Reversible:
@@ -140,7 +141,7 @@ def _filtered(model: "GammaModel", series: Series, init: Floats | None) -> _Reve
     start = None if start is None else start[:, None]
     data, unscale = _single(model, Series(features, series.starts), 0, start)
 
-    def restore(trained: NDArray[np.float32]) -> Floats:
+    def restore(trained: Singles) -> Floats:
         units = product(unscale(trained)[:, 0], metric.backward) if targets else unscale(trained)
         return (units / memory.gain).reshape(len(units), model.order + 1, -1)
 

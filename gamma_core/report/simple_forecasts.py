@@ -5,8 +5,8 @@ import numpy as np
 from gamma_core.inputs import Series, as_starts, channel_scale, positions
 from gamma_core.report.study import NetSetting
 from gamma_core.sweep.measures.scaling import pooling_scale
-from gamma_core.tasks.forecast.history import standardised
-from gamma_core.tasks.forecast.seasons import find_seasons
+from gamma_core.tasks.history import standardised
+from gamma_core.tasks.seasons import find_seasons
 
 LAST_VALUE, LAST_SEASON = "repeating the last value", "repeating the last season"
 

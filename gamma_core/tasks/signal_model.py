@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any, Self
 from numpy.typing import ArrayLike
 from sklearn.base import clone
 
+from gamma_core.arrays import Floats, Integers
 from gamma_core.errors import UnsupportedError
 from gamma_core.estimator import Estimator
-from gamma_core.inputs import Floats, Integers, Lengths
+from gamma_core.inputs import Lengths
 from gamma_core.models.base import GammaModel
 from gamma_core.models.stream import ChunkResult, Forecast
 

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from gamma_core.io.fields.numbers import Floats
+from gamma_core.arrays import Floats
 
 # As they begin when written with six digits: nines, repeated digits, and the ends of binary types.
 _CODES = re.compile(r"(?:99+|9{3,}\d|[67]999|5555+|666+|777+|888+|3276[78]|6553[56]|214748|429497)")

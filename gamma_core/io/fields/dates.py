@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from gamma_core.io.fields.numbers import Floats, Numbers
+from gamma_core.arrays import Floats
+from gamma_core.io.fields.numbers import Numbers
 from gamma_core.io.fields.spellings import CLOCK, DATE
 from gamma_core.io.table import RawTable, sample, words
 

@@ -7,14 +7,12 @@ from functools import cache
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
+from gamma_core.arrays import Floats
 from gamma_core.datasets.signal import Conventions
 from gamma_core.io.fields.spellings import NUMBER, SUFFIX, decimal_marks, plain
 from gamma_core.io.options import ReadOptions
 from gamma_core.io.table import RawTable, counted, sample
-
-Floats = NDArray[np.float64]
 
 
 class Numbers(dict[str, Floats | None]):

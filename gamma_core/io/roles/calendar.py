@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from gamma_core.arrays import Floats
 from gamma_core.io.fields.dates import as_duration, holds_clock, parse_clock, unbroken
 from gamma_core.io.fields.numbers import Numbers
 from gamma_core.io.fields.spellings import MONTHS
@@ -105,7 +106,7 @@ def _bare(name: str) -> str:
     return "".join(word for word in words(name) if word != "utc")
 
 
-def _values(numbers: Numbers, name: str, part: str) -> NDArray[np.float64] | None:
+def _values(numbers: Numbers, name: str, part: str) -> Floats | None:
     """A column's numbers, if nearly all fit the part."""
     if part == "clock":
         return parse_clock(numbers.table, name)

@@ -3,10 +3,11 @@
 import numpy as np
 import pandas as pd
 
+from gamma_core.arrays import Floats
 from gamma_core.datasets.limits import MAX_CHANNELS
 from gamma_core.datasets.signal import run_lengths
 from gamma_core.io.fields.codes import missing_codes
-from gamma_core.io.fields.numbers import Floats, Numbers
+from gamma_core.io.fields.numbers import Numbers
 from gamma_core.io.gaps import SHORT_GAP
 from gamma_core.io.notes import left_out
 from gamma_core.io.roles.clock import is_counter_name, is_ramp, is_time_column, rises

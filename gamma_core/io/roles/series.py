@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from gamma_core.arrays import Integers
 from gamma_core.io.fields.numbers import Numbers
 from gamma_core.io.table import RawTable, folded, listed, words
 
-Ints = NDArray[np.int64]
+Ints = Integers
 
 _ID_WORDS = {"id", "series", "sensor", "device", "machine", "station", "site", "subject"} | {
     *("patient", "trial", "run", "sequence", "session", "symbol", "ticker", "unit", "channel"),

@@ -3,14 +3,12 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from gamma_core.arrays import Integers, Singles
 from gamma_core.kernels.jit import inline, kernel
 from gamma_core.kernels.simd.access import Pointer, address, load, store
 from gamma_core.kernels.simd.hints import keep_rolled
 from gamma_core.kernels.simd.vector import Vector, fma, least, maximum, minimum, splat, where
-
-Singles = NDArray[np.float32]
 
 _LANES = 128
 
@@ -140,7 +138,7 @@ def _nearest(
 
 
 @kernel
-def farthest_points(taps: Singles, count: int) -> NDArray[np.int64]:
+def farthest_points(taps: Singles, count: int) -> Integers:
     """Columns of `taps` (tap, window), from the first on, each the farthest from those before."""
     n_taps, windows = taps.shape
     chosen = np.zeros(count, np.int64)

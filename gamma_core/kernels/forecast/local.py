@@ -1,12 +1,9 @@
 """Quadratic regressions held by units: finding a state's units, and blending what they say."""
 
 import numpy as np
-from numpy.typing import NDArray
 
+from gamma_core.arrays import Floats, Integers
 from gamma_core.kernels.jit import inline, kernel
-
-Floats = NDArray[np.float64]
-Integers = NDArray[np.int64]
 
 
 @kernel

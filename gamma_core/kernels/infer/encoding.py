@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from gamma_core.arrays import Floats, Integers
 from gamma_core.kernels.context import Memory, build_query
 from gamma_core.kernels.distance import add_components, lowest, runner_up
 from gamma_core.kernels.jit import inline, kernel
@@ -13,8 +13,6 @@ from gamma_core.kernels.simd.access import Pointer, address, load, store
 from gamma_core.kernels.simd.emitter import TILE
 from gamma_core.kernels.simd.vector import splat
 from gamma_core.kernels.table import PAIR, read_unit
-
-Floats = NDArray[np.float64]
 
 _UNKNOWN = -1
 _MOST_KEPT = 4_000_000  # distances
@@ -41,8 +39,8 @@ class Codebook(NamedTuple):
 class Encoding(NamedTuple):
     """What `encode` fills in. Arrays without rows are not computed."""
 
-    winners: NDArray[np.int64]
-    runners_up: NDArray[np.int64]
+    winners: Integers
+    runners_up: Integers
     distances: Floats
     queries: Floats
 
@@ -64,7 +62,7 @@ class _Shares(NamedTuple):
     """The contexts' share of each distance. It depends on the previous winner alone."""
 
     values: Floats  # (slot, unit)
-    owners: NDArray[np.int64]  # the previous winner of each slot
+    owners: Integers  # the previous winner of each slot
 
 
 @inline
@@ -87,7 +85,7 @@ def _measure(
 
 @kernel
 def encode(
-    book: Codebook, x: Floats, starts: NDArray[np.int64], carried: Floats, seen: int, out: Encoding
+    book: Codebook, x: Floats, starts: Integers, carried: Floats, seen: int, out: Encoding
 ) -> None:
     """Encode the sequences `x[starts[i]:starts[i + 1]]`, the first of which had `seen` rows before.
 

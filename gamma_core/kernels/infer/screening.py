@@ -8,8 +8,8 @@ that is not finite, is left to the exact search.
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from gamma_core.arrays import Floats, Integers, Singles
 from gamma_core.kernels.distance import NO_KEY, admit_four, index_mask_for
 from gamma_core.kernels.jit import HAS_AVX512, inline, kernel
 from gamma_core.kernels.simd.access import Pointer, address, load, load_apart, store, store_apart
@@ -25,8 +25,6 @@ from gamma_core.kernels.simd.vector import (
 )
 from gamma_core.kernels.table import aligned
 
-Floats = NDArray[np.float64]
-
 IN_DOUBT = -1
 _UNITS_AT_ONCE = 4
 _ROWS = 4 * TILE if HAS_AVX512 else TILE  # as many as keep their sums in registers
@@ -40,11 +38,11 @@ class Screen(NamedTuple):
 
     centre: Floats  # both are repeated for a block of rows
     gain: Floats
-    units: NDArray[np.float32]  # times −2, and padded with NaN
-    norms: NDArray[np.float32]  # squared
+    units: Singles  # times −2, and padded with NaN
+    norms: Singles  # squared
     index_mask: np.uint32
-    by_row: NDArray[np.float32]  # room for a block …
-    by_channel: NDArray[np.float32]  # … in either order
+    by_row: Singles  # room for a block …
+    by_channel: Singles  # … in either order
 
 
 def make_screen(units: Floats, origin: Floats, scale: Floats) -> Screen:
@@ -67,7 +65,7 @@ def make_screen(units: Floats, origin: Floats, scale: Floats) -> Screen:
 
 
 @kernel
-def screen_winners(screen: Screen, x: Floats, winners: NDArray[np.int64]) -> None:
+def screen_winners(screen: Screen, x: Floats, winners: Integers) -> None:
     channels, found = x.shape[1], np.empty(_ROWS, np.int32)
     # Rounding moves a distance d by less than this times ‖x‖² + d, and its key by less than
     # `cut` times d.

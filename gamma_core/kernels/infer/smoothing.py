@@ -1,18 +1,16 @@
 """A trailing mean that can be continued chunk by chunk."""
 
 import numpy as np
-from numpy.typing import NDArray
 
+from gamma_core.arrays import Floats, Integers
 from gamma_core.kernels.jit import kernel
 from gamma_core.kernels.linear import copy
 from gamma_core.kernels.simd.access import address
 from gamma_core.kernels.simd.hints import keep_rolled
 
-Floats = NDArray[np.float64]
-
 
 @kernel
-def trailing_mean(x: Floats, starts: NDArray[np.int64], state: Floats, seen: int) -> Floats:
+def trailing_mean(x: Floats, starts: Integers, state: Floats, seen: int) -> Floats:
     """The mean of the last `len(state) − 2` rows of a sequence, or of as many as it has had.
 
     The first sequence had `seen` rows before. A window is the end of one block of rows plus the

@@ -3,14 +3,11 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from gamma_core.arrays import Floats, Integers
 from gamma_core.kernels.jit import kernel
 from gamma_core.kernels.simd.access import address
 from gamma_core.kernels.simd.hints import keep_rolled
-
-Floats = NDArray[np.float64]
-Integers = NDArray[np.int64]
 
 
 class UnitForecasts(NamedTuple):

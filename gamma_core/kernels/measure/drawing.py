@@ -1,11 +1,9 @@
 """Evening out a drawn triangulation, by moves that turn no triangle over and so cross no edge."""
 
 import numpy as np
-from numpy.typing import NDArray
 
+from gamma_core.arrays import Floats, Integers
 from gamma_core.kernels.jit import inline, kernel
-
-Floats = NDArray[np.float64]
 
 # A filler triangle may grow to any size, and resists only enough to keep the net's parts apart.
 _FILLER_WEIGHT = 0.08
@@ -13,9 +11,7 @@ _OVERSHOOT, _HALVINGS = 1.6, 12
 
 
 @kernel
-def relax(
-    places: Floats, bounds: NDArray[np.int64], facing: NDArray[np.int64], n_units: int, sweeps: int
-) -> None:
+def relax(places: Floats, bounds: Integers, facing: Integers, n_units: int, sweeps: int) -> None:
     """Move each corner in turn by a damped Newton step on its triangles' strain.
 
     `facing[bounds[v]:bounds[v + 1]]` are the sides opposite corner v. Corners past the end of
@@ -37,7 +33,7 @@ def relax(
 
 @inline
 def _strain(
-    places: Floats, sides: NDArray[np.int64], n_units: int, x: float, y: float
+    places: Floats, sides: Integers, n_units: int, x: float, y: float
 ) -> tuple[float, float, float]:
     """The strain around a corner at (x, y), infinite if a triangle turns over, and a step down it.
 

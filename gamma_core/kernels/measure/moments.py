@@ -7,16 +7,13 @@ Targets never cross a sequence, and the first `skip` steps of each sequence are 
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from gamma_core.arrays import Floats, Integers
 from gamma_core.kernels.jit import inline, kernel
 from gamma_core.kernels.simd.access import Pointer, address, load, store
 from gamma_core.kernels.simd.emitter import TILE
 from gamma_core.kernels.simd.hints import keep_rolled
 from gamma_core.kernels.simd.vector import Vector, lane_numbers, maximum, splat, where
-
-Floats = NDArray[np.float64]
-Integers = NDArray[np.int64]
 
 
 class Encoded(NamedTuple):

@@ -3,9 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from gamma_core.arrays import Floats
 from gamma_core.kernels.jit import kernel
-
-Floats = NDArray[np.float64]
 
 _BALANCING_ROUNDS = 4
 _TINY = 1e-9

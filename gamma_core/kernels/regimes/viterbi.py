@@ -3,16 +3,17 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from gamma_core.arrays import Floats, Integers
 from gamma_core.kernels.jit import kernel
 
 
 @kernel
 def viterbi(
     winners: NDArray[np.int32],
-    starts: NDArray[np.int64],
-    evidence: NDArray[np.float64],
+    starts: Integers,
+    evidence: Floats,
     cost: float,
-    path: NDArray[np.int64],
+    path: Integers,
 ) -> None:
     """Write each step's regime to `path`. `winners` is (step, net), `evidence` (unit, regime)."""
     n_regimes = evidence.shape[1]

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from gamma_core.arrays import Floats, Integers, Singles
 from gamma_core.kernels.distance import NO_KEY, add_squared_gap, admit, admit_four, make_keys
 from gamma_core.kernels.jit import HAS_AVX512, inline, kernel
 from gamma_core.kernels.linear import add_multiple, clear
@@ -17,10 +18,6 @@ from gamma_core.kernels.simd.access import Pointer, address, load, store
 from gamma_core.kernels.simd.emitter import TILE
 from gamma_core.kernels.simd.hints import keep_rolled, prefetch
 from gamma_core.kernels.simd.vector import Vector, splat
-
-Singles = NDArray[np.float32]
-Floats = NDArray[np.float64]
-Integers = NDArray[np.int64]
 
 ROWS = 4 * TILE if HAS_AVX512 else TILE  # as many as keep their distances in registers
 REACH = 4.0  # widths; h is under 0.0004 beyond

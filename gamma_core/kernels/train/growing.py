@@ -6,8 +6,8 @@ Units come and go between passes, so only the neural gas's edges change in here.
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from gamma_core.arrays import Floats, Integers, Singles
 from gamma_core.kernels.context import Memory, build_query
 from gamma_core.kernels.distance import nearest, runner_up
 from gamma_core.kernels.jit import inline, kernel
@@ -28,23 +28,23 @@ class Rule(NamedTuple):
 class Edges(NamedTuple):
     """Each unit's edges as a linked list. Edge e has the halves 2e and 2e + 1, one at each end."""
 
-    ends: NDArray[np.int64]  # the unit that each half leads to, with room for one edge a sample
-    ages: NDArray[np.int64]  # of each edge; past `max_age` it is gone
-    first: NDArray[np.int64]  # each unit's first half
-    following: NDArray[np.int64]  # the next half at the same unit
+    ends: Integers  # the unit that each half leads to, with room for one edge a sample
+    ages: Integers  # of each edge; past `max_age` it is gone
+    first: Integers  # each unit's first half
+    following: Integers  # the next half at the same unit
 
 
 class Matches(NamedTuple):
     """What a pass records for each sample. Runners-up are skipped if their array is empty."""
 
-    winners: NDArray[np.int64]
-    runners_up: NDArray[np.int64]
-    errors: NDArray[np.float64]
+    winners: Integers
+    runners_up: Integers
+    errors: Floats
 
 
 @kernel
 def adapt(
-    table: NDArray[np.float32],
+    table: Singles,
     memory: Memory,
     samples: Samples,
     rule: Rule,

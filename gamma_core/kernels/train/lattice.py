@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from gamma_core.arrays import Integers, Singles
 from gamma_core.kernels.jit import helper, inline, kernel
 from gamma_core.kernels.simd.access import address, load
 from gamma_core.kernels.simd.emitter import TILE
@@ -28,10 +29,10 @@ class Lattice(NamedTuple):
     stride: int  # how far a step may take a unit's number
     column: NDArray[np.int32]  # of each unit
     origin: NDArray[np.int32]  # for each winner, where the tables hold unit 0
-    pulls: NDArray[np.float32]  # h for units in the winner's column or beyond, and for the others
-    places: NDArray[np.int64]  # the entries of `pulls`, nearest first …
-    bounds: NDArray[np.int64]  # … and where those of each number of steps begin
-    reach: NDArray[np.int64]  # the steps from which the tables are zero
+    pulls: Singles  # h for units in the winner's column or beyond, and for the others
+    places: Integers  # the entries of `pulls`, nearest first …
+    bounds: Integers  # … and where those of each number of steps begin
+    reach: Integers  # the steps from which the tables are zero
     ranks: bool = False
 
 

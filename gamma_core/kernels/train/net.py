@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from gamma_core.arrays import Integers, Singles
 from gamma_core.kernels.distance import index_mask_for
 from gamma_core.kernels.simd.emitter import TILE
 from gamma_core.kernels.table import aligned, from_table, to_table
@@ -16,18 +17,18 @@ _MANY = 1_000  # units
 
 
 class Net(NamedTuple):
-    table: NDArray[np.float32]
+    table: Singles
     n_units: int
     lanes: int  # in use: one for each unit of each fit
     prunes: bool  # whether units are wide or many enough for `pruning` to pay
     numbers: NDArray[np.uint32]  # of the unit in each lane
-    tiles: NDArray[np.int64]  # room for a list of them
+    tiles: Integers  # room for a list of them
     index_mask: np.uint32
-    falloff: NDArray[np.float32]  # h at each grid distance or rank
+    falloff: Singles  # h at each grid distance or rank
     taps: NDArray[Any]  # room for two queries, then the zero taps that start a sequence
 
 
-def make_net(units: NDArray[np.float32]) -> Net:
+def make_net(units: Singles) -> Net:
     """From (fit, unit, component)."""
     fits, n_units, components = units.shape
     table = to_table(units.swapaxes(0, 1).reshape(-1, components), np.float32)
@@ -45,7 +46,7 @@ def make_net(units: NDArray[np.float32]) -> Net:
     )
 
 
-def units_of(net: Net) -> NDArray[np.float32]:
+def units_of(net: Net) -> Singles:
     """As (fit, unit, component)."""
     units = from_table(net.table, net.lanes)
     return units.reshape(net.n_units, -1, units.shape[1]).swapaxes(0, 1)

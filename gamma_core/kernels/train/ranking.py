@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from gamma_core.arrays import Singles
 from gamma_core.kernels.distance import NO_KEY, key_distance, key_unit
 from gamma_core.kernels.jit import inline
 from gamma_core.kernels.simd.access import Pointer, address, load, store
@@ -31,7 +32,7 @@ _INFINITE_KEY = np.uint32(0x7F800000)
 
 class Ranker(NamedTuple):
     best: NDArray[np.uint32]  # the best keys in order
-    margins: NDArray[np.float32]  # how far beyond its own distance each winner last had to look
+    margins: Singles  # how far beyond its own distance each winner last had to look
     leaders: NDArray[np.uint32]  # a tile of each sample's best keys, from the last epoch
 
 

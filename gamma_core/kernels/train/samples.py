@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from gamma_core.arrays import Integers, Singles
 from gamma_core.kernels.jit import inline
 from gamma_core.kernels.simd.access import address, element
 from gamma_core.kernels.simd.hints import keep_rolled
@@ -18,7 +19,7 @@ _HALF = np.uint64(32)
 class Samples(NamedTuple):
     """For one fit, or for those of a bundle one after another."""
 
-    values: NDArray[np.float32]  # (row, channel), centred, so a sequence starts from zero taps
+    values: Singles  # (row, channel), centred, so a sequence starts from zero taps
     first_row: NDArray[Any]  # holds one number for each fit
     opens: NDArray[np.uint8]  # 1 at each step that starts a sequence
     visits: NDArray[np.int32]  # the order of presentation, which a model without memory shuffles
@@ -27,8 +28,8 @@ class Samples(NamedTuple):
 
 
 def make_samples(
-    samples: Sequence[NDArray[np.float32]],
-    starts: NDArray[np.int64],
+    samples: Sequence[Singles],
+    starts: Integers,
     rngs: Sequence[np.random.Generator],
 ) -> Samples:
     opens = np.zeros(starts[-1], np.uint8)

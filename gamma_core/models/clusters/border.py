@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from gamma_core.inputs import Floats, Integers
+from gamma_core.arrays import Floats, Integers
 from gamma_core.models.clusters.graph import LEAST_POINTS, UnitGraph
 
 # A drop in the flow must exceed this many standard errors, times the logarithm of the points.

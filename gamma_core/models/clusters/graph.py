@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy.sparse import coo_array, csr_array
 from sklearn.neighbors import NearestNeighbors
 
-from gamma_core.inputs import Floats, Integers
+from gamma_core.arrays import Floats, Integers
 from gamma_core.models.batch import BatchSampler, train_gas_in_batches
 
 LEAST_POINTS = 10  # in a cluster

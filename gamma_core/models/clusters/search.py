@@ -8,8 +8,8 @@ from scipy.sparse.csgraph import connected_components
 from sklearn.cluster import KMeans
 from sklearn.neighbors import NearestNeighbors
 
+from gamma_core.arrays import Floats, Integers
 from gamma_core.grouping import Groups, by_appearance, group_nodes
-from gamma_core.inputs import Floats, Integers
 from gamma_core.models.clusters.border import border_likeness
 from gamma_core.models.clusters.graph import LEAST_POINTS, UnitGraph, link_units, sample_points
 from gamma_core.models.clusters.valleys import split_at_valleys

@@ -5,8 +5,8 @@ import math
 import numpy as np
 from sklearn.neighbors import NearestNeighbors
 
+from gamma_core.arrays import Floats, Integers
 from gamma_core.grouping import by_appearance
-from gamma_core.inputs import Floats, Integers
 from gamma_core.models.clusters.graph import UnitGraph
 
 _MOST_AT_PASS = 32  # so that, however many the points, a gentle dip is no valley

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from gamma_core.inputs import Floats, Integers
+from gamma_core.arrays import Floats, Integers
 from gamma_core.kernels.train.growing import Rule
 from gamma_core.models.growing.insertion import CRITERIA, Cells
 from gamma_core.models.growing.net import GrowingNet

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from gamma_core.inputs import Integers
+from gamma_core.arrays import Integers
 from gamma_core.models.growing.mesh import sides
 
 

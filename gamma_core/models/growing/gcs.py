@@ -5,7 +5,8 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from gamma_core.inputs import Floats, Integers, Series
+from gamma_core.arrays import Floats, Integers, Singles
+from gamma_core.inputs import Series
 from gamma_core.kernels.context import falling_weights, make_memory
 from gamma_core.models.growing.cluster_meshes import grow_meshes
 from gamma_core.models.growing.insertion import CRITERIA, Cells
@@ -81,7 +82,7 @@ class GrowingCellStructures(GCSParameters, GrowingModel):
 
         return lay_out(self.discs_, len(self.prototypes_))
 
-    def _train(self, data: TrainingSet, rng: np.random.Generator) -> NDArray[np.float32]:
+    def _train(self, data: TrainingSet, rng: np.random.Generator) -> Singles:
         n_units, epochs = self._checked()["n_units"], int(self.epochs)
         if self._seeks_clusters() and epochs:
             return self._find_clusters(data, n_units, rng)
@@ -98,9 +99,7 @@ class GrowingCellStructures(GCSParameters, GrowingModel):
             self._give_up(f"n_units={n_units} was not reached")
         return net.taps()
 
-    def _find_clusters(
-        self, data: TrainingSet, cap: int, rng: np.random.Generator
-    ) -> NDArray[np.float32]:
+    def _find_clusters(self, data: TrainingSet, cap: int, rng: np.random.Generator) -> Singles:
         from gamma_core.models.clusters.graph import sample_points
         from gamma_core.models.clusters.search import find_clusters
 

@@ -1,9 +1,8 @@
 """Growing neural gas (Fritzke 1995), with gamma memory."""
 
 import numpy as np
-from numpy.typing import NDArray
 
-from gamma_core.inputs import Floats
+from gamma_core.arrays import Floats, Singles
 from gamma_core.kernels.train.growing import Matches
 from gamma_core.models.growing.net import GrowingModel, GrowingNet
 from gamma_core.models.growing.parameters import GNGParameters
@@ -79,7 +78,7 @@ class GrowingNeuralGas(GNGParameters, GrowingModel):
     (30, 30)
     """
 
-    def _train(self, data: TrainingSet, rng: np.random.Generator) -> NDArray[np.float32]:
+    def _train(self, data: TrainingSet, rng: np.random.Generator) -> Singles:
         gas = GrowingGas(data, self._first_units(data, 2, rng), self._rule(int(self.max_age)), rng)
         if self.epochs:
             gas.grow(int(self.n_units), int(self.epochs))

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse.csgraph import connected_components
 
-from gamma_core.inputs import Floats
+from gamma_core.arrays import Floats, Integers, Singles
 from gamma_core.kernels.train.growing import Matches, Rule
 from gamma_core.models.growing.mesh import Mesh, edges_of, graph_of
 from gamma_core.models.growing.net import GrowingNet, squared_distances
@@ -29,7 +29,7 @@ class Cells(GrowingNet):
     def __init__(
         self,
         data: TrainingSet,
-        units: NDArray[np.float32],
+        units: Singles,
         rule: Rule,
         rng: np.random.Generator,
         urgency: Urgency,
@@ -107,5 +107,5 @@ class Cells(GrowingNet):
         return np.sqrt(squared_distances(*self.units[self.edges.T]), dtype=float)
 
 
-def _largest(values: Floats, count: int) -> NDArray[np.int64]:
+def _largest(values: Floats, count: int) -> Integers:
     return np.argsort(-values, kind="stable")[:count]

@@ -13,7 +13,7 @@ from scipy.sparse import csr_array, eye_array
 from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import splu
 
-from gamma_core.inputs import Floats, Integers
+from gamma_core.arrays import Floats, Integers
 from gamma_core.kernels.measure.drawing import relax
 from gamma_core.models.growing.exact_drawing import grid_drawing
 from gamma_core.models.growing.mesh import edges_of, graph_of, sides

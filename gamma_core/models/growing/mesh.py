@@ -4,7 +4,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-Indices = NDArray[np.int64]
+from gamma_core.arrays import Integers
+
+Indices = Integers
 
 
 def sides(triangles: Indices) -> Indices:

@@ -10,8 +10,8 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 from sklearn.exceptions import ConvergenceWarning
 
+from gamma_core.arrays import Floats, Integers, Singles
 from gamma_core.errors import InputError
-from gamma_core.inputs import Floats, Integers
 from gamma_core.kernels.context import Memory, make_memory
 from gamma_core.kernels.table import from_table, to_table
 from gamma_core.kernels.train.growing import Edges, Matches, Rule, adapt
@@ -37,7 +37,7 @@ class GrowingNet:
     """Units joined by edges. They are rows scaled by √α, so that distances are Euclidean."""
 
     def __init__(
-        self, data: TrainingSet, units: NDArray[np.float32], rule: Rule, rng: np.random.Generator
+        self, data: TrainingSet, units: Singles, rule: Rule, rng: np.random.Generator
     ) -> None:
         self.samples = make_samples([data.samples], data.starts, [rng])
         self.memory = gamma_memory(data)
@@ -49,7 +49,7 @@ class GrowingNet:
     def __len__(self) -> int:
         return len(self.units)
 
-    def taps(self) -> NDArray[np.float32]:
+    def taps(self) -> Singles:
         return (self.units / self.memory.gain).reshape(len(self), -1, self.memory.channels)
 
     def adapt(self) -> Matches:
@@ -123,9 +123,7 @@ class GrowingModel(GrowingParameters, GammaModel):
     def _rule(self, max_age: int = 0) -> Rule:
         return Rule(np.float32(self.winner_rate), np.float32(self.neighbor_rate), max_age)
 
-    def _first_units(
-        self, data: TrainingSet, least: int, rng: np.random.Generator
-    ) -> NDArray[np.float32]:
+    def _first_units(self, data: TrainingSet, least: int, rng: np.random.Generator) -> Singles:
         units = data.draw_units(least, rng) if data.init is None else data.init
         most = self._checked()["n_units"]
         if not least <= len(units) <= most:

@@ -26,7 +26,7 @@ IMPORTS = {
         "gamma_core.sweep.cluster.dispatch",
         "gamma_core.sweep.run.worker",
     ),
-    "task": (_STEPS, *_NETS, "gamma_core.models.neural_gas", "pandas"),
+    "task": (_STEPS, *_NETS, "pandas", "scipy.signal", "gamma_core.models.neural_gas"),
     "cube": (_STEPS, "xarray", "zarr", "dask.array", "gamma_core.sweep.store.cube"),
     "figures": (
         _STEPS,

@@ -4,10 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
+from gamma_core.arrays import Floats, Singles
 from gamma_core.errors import InputError
-from gamma_core.inputs import Floats
 from gamma_core.tasks.anomaly.evidence import Evidence
-from gamma_core.tasks.anomaly.sliding import Singles
 
 FALSE_ALARMS = 0.005
 

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from gamma_core.arrays import Floats, Singles
 from gamma_core.errors import InputError
 from gamma_core.estimator import Estimator, as_fitted
-from gamma_core.inputs import Floats, Lengths, Series
+from gamma_core.inputs import Lengths, Series
 from gamma_core.tasks.anomaly import regressions, shapes
 from gamma_core.tasks.anomaly.calibration import (
     FALSE_ALARMS,
@@ -22,7 +23,6 @@ from gamma_core.tasks.anomaly.evidence import Evidence, weigh
 from gamma_core.tasks.anomaly.levels import fit_levels
 from gamma_core.tasks.anomaly.scaling import fit_scaling
 from gamma_core.tasks.anomaly.scanning import scan, training_rows
-from gamma_core.tasks.anomaly.sliding import Singles
 from gamma_core.tasks.anomaly.stillness import fit_stillness
 from gamma_core.tasks.anomaly.stream import AnomalyStream
 

@@ -5,8 +5,8 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from gamma_core.arrays import Singles
 from gamma_core.storage import storable
-from gamma_core.tasks.anomaly.sliding import Singles
 
 # In the channel's standard deviations. Without it, a flawless signal would alarm at rounding.
 LEAST_SPREAD = 0.003

@@ -4,10 +4,10 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from gamma_core.inputs import Floats, Integers, Series
+from gamma_core.arrays import Floats, Integers, Singles
+from gamma_core.inputs import Series
 from gamma_core.models.surprise import ranked_intervals
 from gamma_core.tasks.anomaly.evidence import KINDS, Evidence
-from gamma_core.tasks.anomaly.sliding import Singles
 
 if TYPE_CHECKING:
     import pandas as pd

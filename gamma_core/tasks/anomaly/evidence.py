@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gamma_core.inputs import Floats, Integers
+from gamma_core.arrays import Floats, Integers, Singles
 from gamma_core.tasks.anomaly.deviation import Deviation
-from gamma_core.tasks.anomaly.sliding import Singles, extreme_around
+from gamma_core.tasks.anomaly.sliding import extreme_around
 
 KINDS = ("frozen", "level", "relation", "shape", "timing")
 

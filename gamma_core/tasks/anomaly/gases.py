@@ -5,12 +5,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from gamma_core.arrays import Singles
 from gamma_core.inputs import Series
 from gamma_core.kernels.anomaly.windows import farthest_points, gain, window_distances
 from gamma_core.models.neural_gas import NeuralGas
 from gamma_core.storage import storable
 from gamma_core.tasks.anomaly.deviation import LEAST_SPREAD
-from gamma_core.tasks.anomaly.sliding import Singles, over_windows, padded
+from gamma_core.tasks.anomaly.sliding import over_windows, padded
 from gamma_core.tasks.anomaly.timing import Winners
 
 _TAPS = 32  # a wider window is reduced to this many block means

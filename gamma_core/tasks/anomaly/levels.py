@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gamma_core.arrays import Singles
 from gamma_core.storage import storable
 from gamma_core.tasks.anomaly.deviation import (
     LEAST_SPREAD,
@@ -15,7 +16,7 @@ from gamma_core.tasks.anomaly.deviation import (
     usual_of,
     widths_for,
 )
-from gamma_core.tasks.anomaly.sliding import Singles, mean_around
+from gamma_core.tasks.anomaly.sliding import mean_around
 
 _WIDTHS = (1, 4, 16, 64)
 _STRETCHES, _STRAIGHT = 16, 0.9  # a line explains this share of the variance of a trend's means

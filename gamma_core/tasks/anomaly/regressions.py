@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gamma_core.inputs import Floats, Integers
+from gamma_core.arrays import Floats, Integers, Singles
 from gamma_core.storage import storable
 from gamma_core.tasks.anomaly.deviation import (
     LEAST_SPREAD,
@@ -17,7 +17,7 @@ from gamma_core.tasks.anomaly.deviation import (
     mean_of_known,
 )
 from gamma_core.tasks.anomaly.levels import Levels, fit_levels
-from gamma_core.tasks.anomaly.sliding import Singles, padded
+from gamma_core.tasks.anomaly.sliding import padded
 
 _NEIGHBOURS = (-1, 1, -2, 2, -3, 3, -4, 4)
 _PARTNERS = 3

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gamma_core.inputs import Floats, mean_and_spread
+from gamma_core.arrays import Floats, Singles
+from gamma_core.inputs import mean_and_spread
 from gamma_core.storage import storable
 from gamma_core.tasks.anomaly.faults import far_values, isolated_peaks
-from gamma_core.tasks.anomaly.sliding import Singles
 
 _FARTHEST = 1e6  # in standard deviations; the squares of all that follows fit in float32
 # A channel that never varied has no scale, so any real change counts the same: as this much.

@@ -4,7 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from gamma_core.inputs import Floats, Integers, Series
+from gamma_core.arrays import Floats, Integers
+from gamma_core.inputs import Series
 from gamma_core.tasks.anomaly.evidence import Evidence
 
 _CELLS_AT_ONCE = 2**16  # so that a piece's arrays stay in the cache

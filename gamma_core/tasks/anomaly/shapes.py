@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gamma_core.arrays import Singles
 from gamma_core.storage import storable
 from gamma_core.tasks.anomaly.deviation import LEAST_SPREAD, Deviation, Usual, usual_of, widths_for
 from gamma_core.tasks.anomaly.faults import isolated_peaks
 from gamma_core.tasks.anomaly.gases import CrossFit, Gases, block_rows, cross_fit
-from gamma_core.tasks.anomaly.sliding import Singles, extreme_around, known_mean, over_windows
+from gamma_core.tasks.anomaly.sliding import extreme_around, known_mean, over_windows
 from gamma_core.tasks.anomaly.timing import Timing, Winners, fit_timing
 
 WIDTHS = (4, 8, 16, 32, 64, 128, 256, 512)

@@ -5,9 +5,8 @@ wherever it lies, and a huge value leaves no rounding error behind it.
 """
 
 import numpy as np
-from numpy.typing import NDArray
 
-Singles = NDArray[np.floating]  # float32, though type checkers take a quotient for float64
+from gamma_core.arrays import Singles
 
 
 def over_windows(join: np.ufunc, values: Singles, width: int, stride: int = 1) -> Singles:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gamma_core.arrays import Singles
 from gamma_core.storage import storable
 from gamma_core.tasks.anomaly.deviation import (
     Deviation,
@@ -14,7 +15,7 @@ from gamma_core.tasks.anomaly.deviation import (
     usual_of,
     widths_for,
 )
-from gamma_core.tasks.anomaly.sliding import Singles, extreme_around, mean_around, padded
+from gamma_core.tasks.anomaly.sliding import extreme_around, mean_around, padded
 
 _WIDTHS = (8, 32, 128)
 _STILLEST = 0.01  # of a channel's mean bend; less than this is none

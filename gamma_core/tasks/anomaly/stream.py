@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from gamma_core.inputs import Floats
+from gamma_core.arrays import Floats
 
 if TYPE_CHECKING:
     from gamma_core.tasks.anomaly.detector import AnomalyDetector

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from gamma_core.arrays import Singles
 from gamma_core.storage import storable
 from gamma_core.tasks.anomaly.deviation import (
     LEAST_SPREAD,
@@ -18,7 +19,7 @@ from gamma_core.tasks.anomaly.deviation import (
     mean_of_known,
     usual_of,
 )
-from gamma_core.tasks.anomaly.sliding import Singles, mean_around, over_windows, padded
+from gamma_core.tasks.anomaly.sliding import mean_around, over_windows, padded
 
 _PRIOR_VISITS = 5  # the spread of all units counts as so many visits to each
 _LEAST_SURPRISE = 0.05  # added to its spread, which is 0 for a flawless rhythm

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from gamma_core.arrays import Integers
 from gamma_core.errors import InputError
-from gamma_core.inputs import Integers
 
 MAX_CHANNELS = 500
 MAX_OUTPUTS = 50_000  # targets × horizon

@@ -5,9 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.ndimage import uniform_filter1d
 
-from gamma_core.inputs import Floats, Integers
+from gamma_core.arrays import Floats, Integers
 from gamma_core.storage import storable
-from gamma_core.tasks.forecast.history import History
 from gamma_core.tasks.forecast.linear import RECENT_LAGS
 from gamma_core.tasks.forecast.local import LocalModel
 from gamma_core.tasks.forecast.scoring import (
@@ -19,6 +18,7 @@ from gamma_core.tasks.forecast.scoring import (
     rms,
 )
 from gamma_core.tasks.forecast.spread import SpreadModel, fit_spread, volatility
+from gamma_core.tasks.history import History
 
 
 class Vote(NamedTuple):

@@ -6,9 +6,9 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
+from gamma_core.arrays import Integers
 from gamma_core.errors import InputError
 from gamma_core.inputs import (
-    Integers,
     Lengths,
     Series,
     as_series,
@@ -18,11 +18,11 @@ from gamma_core.inputs import (
 )
 from gamma_core.tasks.forecast.arguments import check_size, row_numbers, target_positions
 from gamma_core.tasks.forecast.forecaster import Forecaster
-from gamma_core.tasks.forecast.history import History, at_most, standardised
 from gamma_core.tasks.forecast.ridge import FOLDS, FoldedRidge, LinearFilter, make_folds
 from gamma_core.tasks.forecast.scoring import mean_error
-from gamma_core.tasks.forecast.seasons import find_seasons
 from gamma_core.tasks.forecast.views import last_season_lags, levels
+from gamma_core.tasks.history import History, at_most, standardised
+from gamma_core.tasks.seasons import find_seasons
 
 _DIMENSIONS = ("predictor", "lead", "channel")
 _MOST_RIDGE_INPUTS = 1024

@@ -7,18 +7,19 @@ import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import Field
 
+from gamma_core.arrays import Floats, Integers
 from gamma_core.errors import InputError
 from gamma_core.estimator import Estimator, as_fitted
-from gamma_core.inputs import Floats, Integers, Lengths, Series, mean_and_spread
+from gamma_core.inputs import Lengths, Series, mean_and_spread
 from gamma_core.models.parameters import NetParameters, Units
 from gamma_core.models.stream import Forecast
 from gamma_core.tasks.forecast.arguments import check_size, row_numbers, target_positions
-from gamma_core.tasks.forecast.history import at_most, standardised
 from gamma_core.tasks.forecast.model import fit_model
 from gamma_core.tasks.forecast.outliers import tamed
 from gamma_core.tasks.forecast.scoring import mean_error
 from gamma_core.tasks.forecast.search import FixedChoices
-from gamma_core.tasks.forecast.seasons import find_seasons
+from gamma_core.tasks.history import at_most, standardised
+from gamma_core.tasks.seasons import find_seasons
 
 _BATCH_VALUES = 4096  # rows × channels that are forecast at once
 

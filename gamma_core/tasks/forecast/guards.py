@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gamma_core.inputs import Floats
+from gamma_core.arrays import Floats
 from gamma_core.tasks.forecast.scoring import ramp, rms
 from gamma_core.tasks.forecast.spread import volatility
 

@@ -6,13 +6,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gamma_core.inputs import Floats, Integers
+from gamma_core.arrays import Floats, Integers
 from gamma_core.storage import storable
-from gamma_core.tasks.forecast.history import History
 from gamma_core.tasks.forecast.ridge import FoldedRidge, Folds, LinearFilter
 from gamma_core.tasks.forecast.scoring import gain, independent_samples, ramp, rms
 from gamma_core.tasks.forecast.spread import SpreadModel, fit_spread, volatility
 from gamma_core.tasks.forecast.views import View
+from gamma_core.tasks.history import History
 
 RECENT_LAGS = np.arange(32)  # the rows that give a signal's present level and volatility
 _PICKS = 12
@@ -29,8 +29,8 @@ class LinearForecast(NamedTuple):
     spread: SpreadModel
     bounds: Floats  # (2, channel, 1, 1): the range of values to expect
 
-    def predict(self, history: History, rows: Integers) -> tuple[Floats, Floats]:
-        """The mean and the spread."""
+    def predict(self, history: History, rows: Integers, steps: int) -> tuple[Floats, Floats]:
+        """The mean and the spread of the first `steps` leads."""
         recent = history.before(rows, RECENT_LAGS)
         # A signal that has left its training range is forecast as if it were at the edge.
         level = np.median(recent[..., :5], axis=2, keepdims=True)
@@ -42,8 +42,8 @@ class LinearForecast(NamedTuple):
         for part in self.filters:
             past = history.before(rows, part.view.lags, part.view.season)
             past -= shift
-            mean = mean + part.apply(past.clip(*limits, out=past), self.targets)
-        return mean, self.spread.given(volatility(recent[self.targets]))
+            mean = mean + part.up_to(steps).apply(past.clip(*limits, out=past), self.targets)
+        return mean, self.spread.up_to(steps).given(volatility(recent[self.targets]))
 
     def reach(self) -> int:
         """How many rows it reads."""

@@ -9,12 +9,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg.lapack import dposv
 
-from gamma_core.inputs import Floats, Integers, Series
+from gamma_core.arrays import Floats, Integers
+from gamma_core.inputs import Series
 from gamma_core.kernels.forecast.local import add_regressions, nearest_units, quadratic_terms
 from gamma_core.models.neural_gas import NeuralGas
 from gamma_core.storage import storable
-from gamma_core.tasks.forecast.history import History
 from gamma_core.tasks.forecast.memory import find_axes, gamma_filter
+from gamma_core.tasks.history import History
 
 _BLENDED = 4  # units that speak for a state
 _MARGIN = 0.1  # of the training range, by which forecasts may leave it

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.signal import lfilter
 
-from gamma_core.inputs import Floats
+from gamma_core.arrays import Floats
 
 LONGEST_WINDOW = 2048
 _MOST_AXES = 15  # a quadratic on these has 136 terms

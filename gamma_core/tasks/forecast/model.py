@@ -4,16 +4,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gamma_core.arrays import Floats, Integers
 from gamma_core.errors import InputError
-from gamma_core.inputs import Floats, Integers
 from gamma_core.storage import storable
 from gamma_core.tasks.forecast.committee import Committee
 from gamma_core.tasks.forecast.guards import AUDITED, audited, bounded, open_ends, usual_miss
-from gamma_core.tasks.forecast.history import History, at_most
 from gamma_core.tasks.forecast.linear import RECENT_LAGS, LinearForecast, fit_linear
 from gamma_core.tasks.forecast.ridge import FOLDS, make_folds
 from gamma_core.tasks.forecast.search import FixedChoices, LocalSearch
 from gamma_core.tasks.forecast.views import short_views, views_for
+from gamma_core.tasks.history import History, at_most
 
 _WARM_UP = 64  # rows, unless sequences are short or a season is long
 _OPENING_ROWS = 1000
@@ -32,8 +32,7 @@ class ForecastModel(NamedTuple):
         """The mean and the spread of the first `steps` leads."""
         targets = self.linear.targets
         recent = history.before(rows, RECENT_LAGS)[targets]
-        mean, spread, misses = self._linear(history, rows, recent)
-        mean, spread = mean[..., :steps], spread[..., :steps]
+        mean, spread, misses = self._linear(history, rows, recent, steps)
         if self.committee and (warm := history.positions(rows) >= self.warm_up).any():
             mean[:, warm], spread[:, warm] = self.committee.improve(
                 history, rows[warm], targets, mean[:, warm], spread[:, warm]
@@ -68,14 +67,14 @@ class ForecastModel(NamedTuple):
         return AUDITED + max(*linear, *(member.window() for member in members))
 
     def _linear(
-        self, history: History, rows: Integers, recent: Floats
+        self, history: History, rows: Integers, recent: Floats, steps: int
     ) -> tuple[Floats, Floats, Floats]:
         """The linear mean and spread from `rows`, and its one-step misses just before them."""
         back = np.minimum(np.arange(AUDITED + 1), history.positions(rows)[:, None])
         origins, index = np.unique(rows[:, None] - back, return_inverse=True)
-        mean, spread = self.linear.predict(history, origins)
+        mean, spread = self.linear.predict(history, origins, steps)
         if (early := history.positions(origins) < self.warm_up).any():
-            mean[:, early], spread[:, early] = self.opening.predict(history, origins[early])
+            mean[:, early], spread[:, early] = self.opening.predict(history, origins[early], steps)
         index = index.reshape(back.shape)
         now, before = index[:, 0], index[:, 1:]
         in_sequence = np.diff(back)

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.ndimage import median_filter
 
-from gamma_core.inputs import Floats, Integers
+from gamma_core.arrays import Floats, Integers
 
 _TAIL, _FEWEST_IN_TAIL = 0.01, 3  # the bulk is what lies between the two tails
 _FAR, _SHARP = 5, 2  # in widths of the bulk of the values, and of the steps between them

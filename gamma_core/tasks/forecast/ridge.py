@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gamma_core.inputs import Floats, Integers
+from gamma_core.arrays import Floats, Integers
 from gamma_core.storage import storable
-from gamma_core.tasks.forecast.history import History, at_most
 from gamma_core.tasks.forecast.views import View
+from gamma_core.tasks.history import History, at_most
 
 FOLDS = 5
 _PENALTIES = (1e-10, 1e-4, 1e-2, 0.3)  # as shares of the features' mean square
@@ -43,6 +43,10 @@ class LinearFilter(NamedTuple):
     view: View
     share: Floats  # (target, 1, 1), of the view's baseline
     weights: Floats  # (target, input, lead)
+
+    def up_to(self, steps: int) -> "LinearFilter":
+        view = self.view._replace(averaged=self.view.averaged[:, :steps])
+        return LinearFilter(view, self.share, self.weights[..., :steps])
 
     def apply(self, past: Floats, targets: Integers) -> Floats:
         """The forecast from the `past` at the view's lags, (channel, row, lag)."""

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gamma_core.inputs import Floats
+from gamma_core.arrays import Floats
 
 TINY = 1e-12  # an error this small, in standard deviations, is none
 _BLOCKS = 16

@@ -5,14 +5,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gamma_core.inputs import Floats, Integers
+from gamma_core.arrays import Floats, Integers
 from gamma_core.tasks.forecast.committee import Committee, HeldOut, Vote, seat, vote
-from gamma_core.tasks.forecast.history import History, at_most
 from gamma_core.tasks.forecast.linear import RECENT_LAGS
 from gamma_core.tasks.forecast.local import LocalDesign, LocalModel, fit_local
 from gamma_core.tasks.forecast.ridge import Folds
 from gamma_core.tasks.forecast.scoring import TINY, mean_error
 from gamma_core.tasks.forecast.spread import volatility
+from gamma_core.tasks.history import History, at_most
 
 # These differ the most: for noise and drift, for sharp turns, and for smooth, exact signals.
 _FIRST_DESIGNS = (

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import nnls
 
-from gamma_core.inputs import Floats
+from gamma_core.arrays import Floats
 from gamma_core.storage import storable
 from gamma_core.tasks.forecast.scoring import TINY, rms
 

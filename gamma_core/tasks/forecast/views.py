@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gamma_core.inputs import Floats, Integers
+from gamma_core.arrays import Floats, Integers
 from gamma_core.storage import storable
 
 _RECENT, _FARTHEST = 64, 512  # rows that are seen one by one, and as means of blocks

@@ -8,10 +8,11 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from pydantic import Field
 
+from gamma_core.arrays import Floats, Integers
 from gamma_core.errors import InputError
 from gamma_core.estimator import Estimator, as_fitted
 from gamma_core.grouping import by_appearance
-from gamma_core.inputs import Floats, Integers, Lengths, Series, mean_and_spread
+from gamma_core.inputs import Lengths, Series, mean_and_spread
 from gamma_core.kernels.regimes.viterbi import viterbi
 from gamma_core.tasks.regimes import summaries
 from gamma_core.tasks.regimes.merging import MOST_REGIMES

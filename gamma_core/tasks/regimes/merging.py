@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from gamma_core.arrays import Floats, Integers
 from gamma_core.grouping import Groups, group_nodes
-from gamma_core.inputs import Floats, Integers
 from gamma_core.tasks.regimes.states import StateCoder, Winners, count_hits
 
 MOST_REGIMES = 50

@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 
-from gamma_core.inputs import Integers
+from gamma_core.arrays import Integers
 from gamma_core.kernels.regimes.cuts import crossing_ratio, link_blocks, weakest_cut
 from gamma_core.tasks.regimes.merging import merge_segments
 from gamma_core.tasks.regimes.states import StateCoder, Winners

@@ -8,7 +8,8 @@ from scipy.spatial.distance import cdist
 from scipy.special import softmax
 from sklearn.utils.extmath import randomized_svd
 
-from gamma_core.inputs import Floats, Integers, Series
+from gamma_core.arrays import Floats, Integers
+from gamma_core.inputs import Series
 from gamma_core.models.neural_gas import NeuralGas
 from gamma_core.storage import storable
 from gamma_core.tasks.regimes.time_scale import WINDOW, find_window

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gamma_core.inputs import Floats, Integers, Series
+from gamma_core.arrays import Floats, Integers
+from gamma_core.inputs import Series
 
 PROFILE_COLUMNS = ("mean", "std", "shift", "spread_ratio", "period")
 _CHUNK_NUMBERS = 2**20

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from gamma_core.inputs import Floats
-from gamma_core.tasks.forecast.history import History
-from gamma_core.tasks.forecast.seasons import find_seasons
+from gamma_core.arrays import Floats
+from gamma_core.tasks.history import History
+from gamma_core.tasks.seasons import find_seasons
 
 WINDOW = 32  # rows, unless the signal is slow or short
 _LEAST_WINDOW, _LEAST_WINDOWS = 4, 16

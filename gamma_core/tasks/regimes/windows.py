@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gamma_core.inputs import Floats, Integers, Series
+from gamma_core.arrays import Floats, Integers
+from gamma_core.inputs import Series
 
 # In standard deviations. Fine nets would tell stretches apart by their rounding errors.
 RESOLUTION = 2.0**-16

@@ -3,12 +3,12 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.linear_model import Ridge
 
-from gamma_core.tasks.forecast.history import History
 from gamma_core.tasks.forecast.memory import gamma_filter
 from gamma_core.tasks.forecast.outliers import tamed
 from gamma_core.tasks.forecast.ridge import FoldedRidge, make_folds
-from gamma_core.tasks.forecast.seasons import find_seasons
 from gamma_core.tasks.forecast.views import levels
+from gamma_core.tasks.history import History
+from gamma_core.tasks.seasons import find_seasons
 from tests.naive import forecast as naive
 from tests.tasks.forecast.signals import future, noise, wave
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from gamma_core.arrays import Singles
 from gamma_core.kernels.jit import inline, kernel
 from gamma_core.kernels.simd.access import (
     SHORT_TABLE,
@@ -30,8 +31,8 @@ from gamma_core.kernels.update import Update, move_tile
 
 class Lattices(NamedTuple):
     line_of: NDArray[np.int32]  # (direction, unit): where the line starts in `pulls`
-    falloff: NDArray[np.float32]  # zero out of reach
-    pulls: NDArray[np.float32]  # (line, fit)
+    falloff: Singles  # zero out of reach
+    pulls: Singles  # (line, fit)
     ranks: bool = False
 
 

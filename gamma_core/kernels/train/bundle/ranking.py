@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 from numba.extending import intrinsic
-from numpy.typing import NDArray
 
+from gamma_core.arrays import Integers
 from gamma_core.kernels.jit import inline
 from gamma_core.kernels.simd.access import Pointer, address, load, store
 from gamma_core.kernels.simd.emitter import TILE, Emitter, operation
@@ -34,7 +34,7 @@ def _batcher(size: int) -> Iterator[tuple[int, int]]:
 
 
 @cache
-def plan_merges(n_units: int) -> NDArray[np.int64]:
+def plan_merges(n_units: int) -> Integers:
     """For each merge: the first lanes of its two runs, and the least reach that needs each half."""
     runs = -(-n_units // _RUN_UNITS)
     needed_from, merges = [run * _RUN_UNITS + 1 for run in range(runs)], []
@@ -45,7 +45,7 @@ def plan_merges(n_units: int) -> NDArray[np.int64]:
 
 
 @inline
-def rank_lanes(keys: Pointer, lanes: int, merges: NDArray[np.int64], reach: int) -> None:
+def rank_lanes(keys: Pointer, lanes: int, merges: Integers, reach: int) -> None:
     """Put the `reach` best tiles first. The others are spoilt, but for the padding after them."""
     for first in range(0, lanes, RUN_LANES):
         store(keys, first, _sorted(load(keys, first, RUN_LANES)))

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gamma_core.inputs import Floats, Integers, Series
+from gamma_core.arrays import Floats, Integers
+from gamma_core.inputs import Series
 
 
 class History(NamedTuple):

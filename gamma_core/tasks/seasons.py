@@ -4,8 +4,8 @@ import numpy as np
 from scipy import fft
 from scipy.signal import find_peaks
 
-from gamma_core.inputs import Floats
-from gamma_core.tasks.forecast.history import History
+from gamma_core.arrays import Floats
+from gamma_core.tasks.history import History
 
 LONGEST_SEASON = 4096
 _FEWEST_CYCLES = 2.5
