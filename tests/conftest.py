@@ -1,8 +1,12 @@
+import os
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+
+# Tests run side by side, and BLAS's idle threads would spin on the other workers' cores.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 PUBLIC_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 

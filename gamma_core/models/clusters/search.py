@@ -7,6 +7,7 @@ from scipy.linalg import eigh, eigvalsh
 from scipy.sparse.csgraph import connected_components
 from sklearn.cluster import KMeans
 from sklearn.neighbors import NearestNeighbors
+from threadpoolctl import threadpool_limits
 
 from gamma_core.arrays import Floats, Integers
 from gamma_core.grouping import Groups, by_appearance, group_nodes
@@ -20,6 +21,8 @@ _LEAST_RATIO, _LEAST_GAP, _LEAST_RATE = 2.5, 3.3, 0.02
 _TELEPORT = 1e-4  # of each unit's flow, spread over all, so that the graph is in one piece
 
 
+# On matrices this small, BLAS's threads only take the cores from scikit-learn's.
+@threadpool_limits.wrap(limits=1, user_api="blas")
 def find_clusters(points: Floats, n_clusters: int | None, rng: np.random.Generator) -> Integers:
     """The cluster of each of `sample_points`, numbered from the largest."""
     if len(points) < (3 if n_clusters else 2 * LEAST_POINTS) or not np.ptp(points, axis=0).any():

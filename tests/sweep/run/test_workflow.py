@@ -68,10 +68,11 @@ def test_snakemakes_own_report_holds_the_figures(finished):
 
 
 def test_a_rule_on_a_module_runs_exactly_when_its_cube_changes(project):
-    def table():
+    def table(flags=("--force-use-threads",)):
         settings = project.config | {"callers_own": True}
         (project.root / "settings" / "sweep.yaml").write_text(yaml.safe_dump(settings))
-        done = project.python("-m", "snakemake", "--cores", 1, "table.txt", "results/report.html")
+        targets = "table.txt", "results/report.html"
+        done = project.python("-m", "snakemake", "--cores", 1, *flags, *targets)
         assert done.returncode == 0, done.stderr
         path = project.root / "table.txt"
         return path.read_text(), path.stat().st_mtime_ns
@@ -79,7 +80,7 @@ def test_a_rule_on_a_module_runs_exactly_when_its_cube_changes(project):
     (project.root / "settings").mkdir()
     (project.root / "Snakefile").write_text(CALLER)
     project.config["datasets"]["wave"]["path"] = "../wave.csv"
-    first = table()
+    first = table(flags=())
     assert first[0] == "8"
     project.config["sweeps"]["unrelated"] = {"datasets": ["wave"], "models": ["gng"]}
     assert table() == first
