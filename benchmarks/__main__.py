@@ -18,6 +18,8 @@ TOPICS = (
     "readers",
     "report",
     "startup",
+    "scaling",
+    "commands",
 )
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
