@@ -7,13 +7,14 @@ from tests.naive import forecast as naive
 
 
 @pytest.mark.parametrize("n_units", [1, 3, 40])
-def test_nearest_units_are_ranked(n_units):
+@pytest.mark.parametrize("digits", [0, 9])  # whole numbers give ties
+def test_nearest_units_are_ranked(n_units, digits):
     rng = np.random.default_rng(n_units)
-    states, units = rng.normal(size=(50, 4)), rng.normal(size=(n_units, 4))
+    states, units = (rng.normal(size=(rows, 4)).round(digits) for rows in (50, n_units))
     nearest, distances = np.empty((50, 5), np.int64), np.empty((50, 5))
     nearest_units(states, units.T.copy(), nearest, distances)
     squares = ((states[:, None] - units) ** 2).sum(axis=2)
-    assert_array_equal(nearest[:, :n_units], squares.argsort(axis=1)[:, :5])
+    assert_array_equal(nearest[:, :n_units], squares.argsort(axis=1, kind="stable")[:, :5])
     assert_allclose(distances[:, :n_units], np.sort(squares)[:, :5])
     assert np.isinf(distances[:, n_units:]).all()
 
