@@ -81,7 +81,7 @@ class Estimator(Parameters, BaseEstimator):
         tags.input_tags.allow_nan = self._takes_missing
         return tags
 
-    def _fit(self, series: Series) -> None:
+    def _fit(self, series: Series) -> object:
         """Set the learned attributes. `self` is a fresh copy, with checked parameters."""
         raise NotImplementedError
 

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gamma_core.arrays import Floats, Singles
+from gamma_core.arrays import Floats, Integers, Singles
 from gamma_core.errors import InputError
 from gamma_core.estimator import check_ignored_y
 from gamma_core.inputs import Lengths, Series, refuse_far_values
@@ -153,27 +153,28 @@ class AnnealedModel(ScheduleParameters, GammaModel):
 
 def fit_bundle(
     models: Sequence[AnnealedModel], signals: Sequence[tuple[Any, ArrayLike | None]]
-) -> bool:
+) -> list[Integers | None]:
     """Fit up to sixteen models side by side, each on its (X, lengths), exactly as `fit` would.
 
     They may differ in their data's values, β, `detrend`, `init` and seed. If they differ in more,
-    or are of a kind that trains alone, this returns False and leaves them as they were.
+    or are of a kind that trains alone, this returns nothing and leaves them as they were.
+    Otherwise it returns what `_fit_for_winners` would for each.
     """
     if any(not _can_bundle(model._checked()) for model in models):
-        return False
+        return []
     started = [m._start_fit(X, None, sizes) for m, (X, sizes) in zip(models, signals, strict=True)]
     fresh = [model for model, _ in started]
     sets, finishes = zip(*(prepare(*fit) for fit in started), strict=True)
     if len(set(map(_common_ground, fresh, sets))) > 1:
-        return False
+        return []
     rngs = [np.random.default_rng(model.random_state) for model in fresh]
     lanes = [m._with_first_units(data, rng) for m, data, rng in zip(fresh, sets, rngs, strict=True)]
     spare = TILE - len(lanes)
     trained = fresh[0]._anneal(lanes + lanes[:1] * spare, rngs + rngs[:1] * spare)
-    for model, copy, finish, units in zip(models, fresh, finishes, trained, strict=False):
-        finish(units)
+    winners = [finish(units) for finish, units in zip(finishes, trained, strict=False)]
+    for model, copy in zip(models, fresh, strict=True):
         model.__dict__ = copy.__dict__
-    return True
+    return winners
 
 
 def _can_bundle(params: dict[str, Any]) -> bool:

@@ -18,7 +18,7 @@ from gamma_core.models.conditioning import Conditioner
 from gamma_core.models.encoder import EncodedSignal, Encoder
 from gamma_core.models.expectations import DeferredExpectations, Expectations
 from gamma_core.models.parameters import NetParameters
-from gamma_core.models.space import codebook, features_of, memory_of
+from gamma_core.models.space import features_of, memory_of
 from gamma_core.models.stream import Forecast, Stream, forecast_from, quantised_states, state_error
 from gamma_core.models.surprise import FAR_OUT, AnomalyScorer, ranked_intervals, warm_up_rows
 from gamma_core.models.training_set import TrainingSet, prepare
@@ -123,8 +123,9 @@ class GammaModel(NetParameters, TransformerMixin, Estimator):
         """The gamma paper's equation 3: the mean of Σ h(rank) d / (2 Σ h), where λ is `width`."""
         from gamma_core.metrics.quantization import neural_gas_cost
 
-        queries, book = self._encode(X, lengths, "queries").found.queries, codebook(self)
-        units = from_table(book.table, book.n_units)
+        encoder = Encoder(self)
+        queries = encoder.run(self._read(X, lengths), "queries").found.queries
+        units = from_table(encoder.book.table, encoder.book.n_units)
         return neural_gas_cost(features_of(self, queries), units, width)
 
     @as_fitted
@@ -215,9 +216,16 @@ class GammaModel(NetParameters, TransformerMixin, Estimator):
         taps = ["w", *(f"c{k}" for k in range(1, self.order + 1))]
         return np.array([f"{tap}_{channel}" for tap in taps for channel in channels], object)
 
-    def _fit(self, series: Series) -> None:
+    def _fit(self, series: Series) -> Integers | None:
         data, finish = prepare(self, series)
-        finish(self._train(data, np.random.default_rng(self.random_state)))
+        return finish(self._train(data, np.random.default_rng(self.random_state)))
+
+    def _fit_for_winners(self, X: Any, lengths: Lengths) -> Integers | None:
+        """`fit`, giving the winner at each row where it has had to find them."""
+        fresh, series = self._start_fit(X, None, lengths)
+        winners = fresh._fit(series)
+        self.__dict__ = fresh.__dict__
+        return winners
 
     def _train(self, data: TrainingSet, rng: np.random.Generator) -> Singles:
         """Return the trained units as (unit, tap, channel), in the training set's space."""

@@ -30,20 +30,20 @@ class Encoder:
     """Each call continues the last one. Several sequences are for a first and only call."""
 
     def __init__(self, model: "GammaModel") -> None:
-        self._model, self._book, self._seen = model, codebook(model), 0
+        self._model, self.book, self._seen = model, codebook(model), 0
         self._conditioner = Conditioner(model.downsample, model.detrend, model.n_features_in_)
-        self._carried = np.empty((model.downsample, len(self._book.start)))
+        self._carried = np.empty((model.downsample, len(self.book.start)))
 
     def run(self, raw: Series, *wanted: str) -> EncodedSignal:
         """Find the winners, and the other fields of `Encoding` that are `wanted`."""
         signal = self._conditioner.apply(raw, self._seen)
-        found = empty_encoding(len(raw.values), len(self._book.start), "winners", *wanted)
-        if self._book.feeds_back:
-            encode(self._book, *signal.series, self._carried, self._seen, found)
+        found = empty_encoding(len(raw.values), len(self.book.start), "winners", *wanted)
+        if self.book.feeds_back:
+            encode(self.book, *signal.series, self._carried, self._seen, found)
         elif self._model.order:
             self._filter_then_match(signal.series, found)
         else:
-            self._match(self._book, signal.series.values, found)
+            self._match(self.book, signal.series.values, found)
         self._seen += len(raw.values)
         return EncodedSignal(signal, found)
 
@@ -54,13 +54,13 @@ class Encoder:
             check_finite(x)
             return self.run(unscanned).found.winners
         winners = np.empty(len(x), np.int64)
-        check_finite(x, self._screen(self._book, x, winners))
+        check_finite(x, self._screen(self.book, x, winners))
         return winners
 
     def _filter_then_match(self, series: Series, found: Encoding) -> None:
         """A filter's taps need no winners. They are found a stretch at a time, to bound memory."""
-        components = len(self._book.start)
-        only_filter, static = self._book._replace(n_units=0), self._book.without_memory()
+        components = len(self.book.start)
+        only_filter, static = self.book._replace(n_units=0), self.book.without_memory()
         stretch, seen = max(1_000, _TAPS_AT_ONCE // components), self._seen
         for first in range(0, len(series.values), stretch):
             rows, starts = series.values[first : first + stretch], series.starts
@@ -88,7 +88,7 @@ class Encoder:
         share_out(search, len(rows), len(rows) * book.table.size, self._model.n_jobs)
 
     def _screens(self, rows: Floats) -> bool:
-        return len(rows) * (self._book.table.size + _ROW_WORK) >= _WORTH_SCREENING
+        return len(rows) * (self.book.table.size + _ROW_WORK) >= _WORTH_SCREENING
 
     def _screen(self, book: Codebook, rows: Floats, winners: Integers) -> Integers:
         """The same winners sooner. Returns the rows that float32 left to the exact search."""

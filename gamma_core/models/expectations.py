@@ -43,7 +43,8 @@ class DeferredExpectations:
         source = getattr(self, "_source", None)  # read first, as another thread may drop it
         if self._learned is None and source:
             model, rows, spread = source
-            self._learned = learn_expectations(model, rows(), spread)
+            raw = rows()
+            self._learned = learn_expectations(model, raw, Encoder(model).run(raw), spread)
             vars(self).pop("_source", None)
         return cast(Expectations, self._learned)
 
@@ -65,9 +66,11 @@ def lead_moments(model: "GammaModel", encoded: EncodedSignal, unit: Floats) -> M
     return unit_moments(data, range(step, step * model.horizon + 1, step), len(model.prototypes_))
 
 
-def learn_expectations(model: "GammaModel", raw: Series, spread: Floats) -> Expectations:
+def learn_expectations(
+    model: "GammaModel", raw: Series, encoded: EncodedSignal, spread: Floats
+) -> Expectations:
     """`spread` is each channel's standard deviation."""
-    encoded, unit = Encoder(model).run(raw), _squarable_unit(model)
+    unit = _squarable_unit(model)
     moments = lead_moments(model, encoded, unit)
     counts, means, spreads = moments.counts, moments.means(), moments.spreads()
     hits = counts / model.downsample  # blocks that overlap are not separate evidence

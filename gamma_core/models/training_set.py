@@ -15,6 +15,7 @@ from gamma_core.kernels.context import even_weights, falling_weights
 from gamma_core.kernels.linear import product
 from gamma_core.models.conditioning import Conditioner, whole_blocks
 from gamma_core.models.contexts import context_of
+from gamma_core.models.encoder import Encoder
 from gamma_core.models.expectations import DeferredExpectations, learn_expectations
 from gamma_core.models.space import Metric, filtered_taps, fit_metric, memory_of, to_space
 
@@ -27,7 +28,8 @@ MAX_NUMBERS = 1_000_000_000
 _FARTHEST_INIT = 1e15  # in units of the data's spread; float32 distances overflow soon after
 _SMALLEST_SPREAD = 1e-60  # below which even unstandardised data is scaled, or d would vanish
 
-Finish = Callable[[Singles], None]
+# Gives a model its trained units. Returns the winner at each row, if that was found on the way.
+Finish = Callable[[Singles], Integers | None]
 
 
 class TrainingSet(NamedTuple):
@@ -64,7 +66,7 @@ def prepare(model: "GammaModel", raw: Series) -> tuple[TrainingSet, Finish]:
     params = model._settings
     _check_size(model, params["n_units"], len(raw.values))
     model.mean_, spread = mean_and_spread(raw.values)
-    if not spread.all():  # a channel that varies only by rounding is constant
+    if not (all_vary := spread.all()):  # a channel that varies only by rounding is constant
         raw = Series(np.where(spread > 0, raw.values, model.mean_), raw.starts)
     series = _steps(model, raw)
     if series.values is not raw.values:
@@ -85,15 +87,16 @@ def prepare(model: "GammaModel", raw: Series) -> tuple[TrainingSet, Finish]:
     def rows() -> Series:
         return Series(restore(data.samples) * scale + mean, starts)
 
-    def finish(units: Singles) -> None:
-        model.prototypes_ = restore(units) * scale + mean
+    def finish(units: Singles) -> Integers | None:
+        model.prototypes_, model.metadata_ = restore(units) * scale + mean, {}
         if model.epochs == 0 and init is not None and init.shape == model.prototypes_.shape:
             model.prototypes_ = init
         if params.get("schedule") == "batch" and not model.order and is_raw:
             model._deferred = DeferredExpectations(model, rows, spread)
-        else:
-            model.__dict__ |= learn_expectations(model, raw, spread)._asdict()
-        model.metadata_ = {}
+            return None
+        encoded = Encoder(model).run(raw)
+        model.__dict__ |= learn_expectations(model, raw, encoded, spread)._asdict()
+        return encoded.found.winners if all_vary else None
 
     return data, finish
 

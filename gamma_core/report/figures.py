@@ -15,7 +15,7 @@ def draw_sweep(
     results_folder: str | Path, sweep: str, into: Path | None = None, cores: int = 1
 ) -> list[Path]:
     """Fill `into`, by default the results' `figures/<sweep>`, and return the files written."""
-    gallery = Gallery(into or figure_folder(results_folder, sweep), cores if cores > 1 else 0)
+    gallery = Gallery(into or figure_folder(results_folder, sweep), cores - 1)
     with paper_style():
         report = report_sweep(Results(results_folder), sweep, gallery)
         gallery.wait()

@@ -57,6 +57,14 @@ def unfitted(model: str, params: Params, replicate: int) -> Any:
     return kind.estimator(**params, **{k: v for k, v in ours.items() if k in kind.arguments})
 
 
+def fit(name: str, model: Any, values: np.ndarray, lengths: np.ndarray) -> np.ndarray | None:
+    """Returns the winner at each row, if the fit has had to find them."""
+    if MODELS[name].is_ours:
+        return model._fit_for_winners(values, lengths)
+    call(model, "fit", values, lengths)
+    return None
+
+
 def call(model: Any, method: str, values: np.ndarray, lengths: np.ndarray) -> Any:
     """`fit` or `predict`. A plugin gets copies, since later cells share the arrays."""
     if not type(model).__module__.startswith("gamma_core."):

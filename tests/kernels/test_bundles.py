@@ -22,8 +22,8 @@ def waves(rows, channels, seed):
 def assert_bundle_equals_lone_fits(model, channels=1, lengths=(150,), count=16):
     models = [clone(model).set_params(beta=seed / 20, random_state=seed) for seed in range(count)]
     signals = [(waves(sum(lengths), channels, seed), lengths) for seed in range(count)]
-    assert fit_bundle(models, signals)
-    for bundled, (x, _) in zip(models, signals, strict=True):
+    for bundled, (x, _), winners in zip(models, signals, fit_bundle(models, signals), strict=True):
+        np.testing.assert_equal(winners, bundled.predict(x, lengths))
         np.testing.assert_equal(to_record(bundled), to_record(clone(bundled).fit(x, None, lengths)))
 
 

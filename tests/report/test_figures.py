@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 from matplotlib.image import imread
 
 from gamma_core.plot.style import panels, paper_style
@@ -102,3 +103,18 @@ def test_no_name_leaves_the_folder_or_overwrites_another(tmp_path):
         gallery.add(name, figure)
     assert sorted(gallery.paths) == sorted(gallery.folder.iterdir())
     assert len({path.name.casefold() for path in gallery.paths}) == 8
+
+
+@pytest.mark.parametrize("helpers", [0, 1, 3])
+def test_helpers_save_every_figure_and_pass_on_a_failure(helpers, tmp_path):
+    def fill(gallery):
+        for number in range(12):
+            gallery.add(f"n{number}", Figure((1, 1)))
+        gallery.wait()
+
+    fill(gallery := Gallery(tmp_path / "whole", helpers))
+    assert sorted(gallery.folder.iterdir()) == sorted(gallery.paths)
+    assert len(gallery.paths) == 24
+    (tmp_path / "blocked" / "n0.png").mkdir(parents=True)
+    with pytest.raises(IsADirectoryError):
+        fill(Gallery(tmp_path / "blocked", helpers))

@@ -31,6 +31,7 @@ from gamma_core.sweep.store.records import Record
 class _Trained(NamedTuple):
     model: Any
     seconds: float
+    winners: np.ndarray | None  # in the training part, if the fit found them
 
 
 def work(root: Path, plugins: Plugins, batch: list[Task]) -> dict[str, str]:
@@ -42,12 +43,12 @@ def work(root: Path, plugins: Plugins, batch: list[Task]) -> dict[str, str]:
     records: dict[str, Record] = {}
     failures = {}
     for task in batch:
-        key, first = task.key, task.cells[0]
+        key, first, winners = task.key, task.cells[0], None
         try:
             if task.stored:
                 fetch: Callable[[], Any] = cache(partial(_restore, root, first, stored[key]))
             else:
-                model, seconds = bundled.get(key) or _train(root, first)
+                model, seconds, winners = bundled.get(key) or _train(root, first)
                 records[key] = estimators.to_record(model) | {"train_seconds": np.array(seconds)}
                 fetch = partial(_same, model)
         except (Exception, SystemExit) as error:
@@ -57,7 +58,7 @@ def work(root: Path, plugins: Plugins, batch: list[Task]) -> dict[str, str]:
         siblings = Siblings(task.earlier if task.stored else ())
         for cell in task.cells:
             earlier = [stored[other] for other in siblings.of(cell.measure_key)]
-            measure_key, record, cause = _measure(root, cell, fetch, earlier)
+            measure_key, record, cause = _measure(root, cell, fetch, earlier, winners)
             records[measure_key] = record | timing
             if cause:
                 failures[key] = cause
@@ -66,7 +67,11 @@ def work(root: Path, plugins: Plugins, batch: list[Task]) -> dict[str, str]:
 
 
 def _measure(
-    root: Path, planned: PlannedCell, fetch: Callable[[], Any], earlier: list[Record]
+    root: Path,
+    planned: PlannedCell,
+    fetch: Callable[[], Any],
+    earlier: list[Record],
+    training_winners: np.ndarray | None,
 ) -> tuple[str, Record, str | None]:
     """The key and record of the measures that could be taken, and why another could not."""
     known = {
@@ -75,6 +80,8 @@ def _measure(
         for key, outcome in values.outcomes_in(record["layout"].tobytes(), record["numbers"])
     }
     winners = {split: record[split] for record in earlier for split in SPLITS if split in record}
+    if training_winners is not None:
+        winners["train"] = training_winners
     coords = planned.coords | {"replicate": planned.replicate}
     dataset = _dataset(root, planned.dataset_id)
     cell = Cell(coords, dict(planned.params), dataset, planned.settings, fetch, winners)
@@ -106,10 +113,10 @@ def _take(name: str, cell: Cell) -> values.Outcome:
 def _train(root: Path, cell: PlannedCell) -> _Trained:
     model = estimators.unfitted(cell.model, cell.params, cell.replicate)
     with warnings.catch_warnings(record=True) as caught:
-        _, seconds = _timed(estimators.call, model, "fit", *_training_data(root, cell))
+        winners, seconds = _timed(estimators.fit, cell.model, model, *_training_data(root, cell))
     for warning in caught:
         _warn_once(f"{cell.model}, replicate {cell.replicate}: {warning.message}")
-    return _Trained(model, seconds)
+    return _Trained(model, seconds, winners)
 
 
 def _restore(root: Path, cell: PlannedCell, record: Record) -> Any:
@@ -132,10 +139,9 @@ def _train_bundles(root: Path, batch: list[Task]) -> dict[str, _Trained]:
 
         models = [estimators.unfitted(cell.model, cell.params, cell.replicate) for cell in cells]
         with suppress(InputError):
-            fitted, seconds = _timed(fit_bundle, models, [_training_data(root, c) for c in cells])
-            if fitted:
-                for cell, model in zip(cells, models, strict=True):
-                    trained[cell.model_key] = _Trained(model, seconds / len(cells))
+            found, seconds = _timed(fit_bundle, models, [_training_data(root, c) for c in cells])
+            for cell, model, winners in zip(cells, models, found, strict=False):
+                trained[cell.model_key] = _Trained(model, seconds / len(cells), winners)
     return trained
 
 
