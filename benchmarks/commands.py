@@ -28,7 +28,7 @@ def command(checkout: Path, folder: Path, *arguments: str | Path, **variables: s
     line = [sys.executable, "-m", "gamma_core.cli", *arguments]
     env = os.environ | {"PYTHONPATH": str(checkout)} | variables
     return seconds(
-        partial(subprocess.run, line, cwd=folder, env=env, check=True, stdout=subprocess.DEVNULL), 1
+        partial(subprocess.run, line, cwd=folder, env=env, check=True, capture_output=True), 1
     )
 
 

@@ -20,6 +20,7 @@ from gamma_core.sweep.config.axes import labels
 from gamma_core.sweep.config.schema import Sweep, label_of
 from gamma_core.sweep.plan.cells import Plan, load_plan
 from gamma_core.sweep.plan.inputs import load_dataset
+from gamma_core.sweep.selection import locate, positions, require_dimensions
 from gamma_core.sweep.store.folder import Folder
 from gamma_core.sweep.store.index import read_index
 from gamma_core.sweep.store.packs import CellCache
@@ -160,7 +161,7 @@ class Results:
     def dataset_id(self, sweep: str, name: str, **point: Any) -> str:
         axes = self._axes(sweep)
         wanted = {axis: axes[axis] for axis in ("dataset", *self.config(sweep)[0].data_grid)}
-        place = _locate(wanted, {"dataset": name} | point)
+        place = locate(wanted, {"dataset": name} | point)
         name, *marks = (wanted[axis][at] for axis, at in place.items())
         label = label_of(name, dict(zip(list(wanted)[1:], marks, strict=True)))
         return self._plan(sweep).dataset_ids[label]
@@ -176,7 +177,7 @@ class Results:
         """One cell, named as for `load_cell`."""
         sweep = self.pick(sweep)
         axes = self._axes(sweep)
-        place = _locate(axes, {"replicate": 0} | coords)
+        place = locate(axes, {"replicate": 0} | coords)
         if cell := self._cell(sweep, axes, tuple(place.values())):
             return cell
         if cause := self.cube(sweep)["failure"].isel(place).item():
@@ -187,8 +188,8 @@ class Results:
         """See `iter_cells`."""
         sweep = self.pick(sweep)
         axes = self._axes(sweep)
-        _require_dimensions(axes, selection)
-        chosen = [_positions(axis, axes[axis], selection.get(axis, slice(None))) for axis in axes]
+        require_dimensions(axes, selection)
+        chosen = [positions(axis, axes[axis], selection.get(axis, slice(None))) for axis in axes]
         return filter(None, (self._cell(sweep, axes, at) for at in itertools.product(*chosen)))
 
     def model(self, sweep: str | None = None, calibrate: bool = True, **coords: Any) -> Any:
@@ -274,37 +275,3 @@ class Results:
                 raise InputError(f"{self.layout.plans} lacks `{sweep}`; run that sweep again")
             self._plans[sweep] = plan
         return self._plans[sweep]
-
-
-def _require_dimensions(axes: dict[str, list[Any]], names: dict[str, Any]) -> None:
-    if unknown := [name for name in names if name not in axes]:
-        raise InputError(f"`{unknown[0]}` is no dimension of the cube; it has {', '.join(axes)}")
-
-
-def _locate(axes: dict[str, list[Any]], coords: dict[str, Any]) -> dict[str, int]:
-    """The position of one cell along each dimension."""
-    _require_dimensions(axes, coords)
-    for axis, marks in axes.items():
-        if axis not in coords and len(marks) > 1:
-            raise InputError(f"say which {axis}; choose from {', '.join(map(str, marks))}")
-    return {axis: position(axis, marks, coords.get(axis, marks[0])) for axis, marks in axes.items()}
-
-
-def _positions(axis: str, marks: list[Any], wanted: Any) -> list[int]:
-    if isinstance(wanted, slice):
-        return np.arange(len(marks))[
-            xr.IndexVariable(axis, marks)
-            .to_index()
-            .slice_indexer(wanted.start, wanted.stop, wanted.step)
-        ].tolist()
-    several = np.ndim(wanted) and str(wanted) not in marks  # a `shape` is one value
-    return [position(axis, marks, each) for each in (wanted if several else [wanted])]
-
-
-def position(axis: str, marks: list[Any], wanted: Any) -> int:
-    """Where a value, or its text, lies along an axis."""
-    wanted = np.asarray(wanted).tolist()
-    for at, mark in enumerate(marks):
-        if mark == wanted or str(mark) == str(wanted):
-            return at
-    raise InputError(f"there is no {axis} {wanted}; choose from {', '.join(map(str, marks))}")

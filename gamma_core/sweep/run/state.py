@@ -57,9 +57,9 @@ class Run(NamedTuple):
         plain = json.loads((folder.scratch / "run.json").read_text())
         inputs = {
             label: Input(
-                id, print, count, DatasetSpec.model_validate(spec, context=ALREADY_CHECKED)
+                id, fingerprint, count, DatasetSpec.model_validate(spec, context=ALREADY_CHECKED)
             )
-            for label, (id, print, count, spec) in plain["inputs"].items()
+            for label, (id, fingerprint, count, spec) in plain["inputs"].items()
         }
         names, home, code = plain["plugins"]
         return cls(
