@@ -76,10 +76,9 @@ def against_plain_loops(name: str, shapes: list[Shape]) -> Iterator[Row]:
 def bundled(shape: Shape) -> Row:
     kind, units, order, channels = shape
     x = signal(10 * units, channels)
-    models = [
-        MODELS[kind].estimator(units, order, seed / 20, random_state=seed) for seed in range(16)
-    ]
-    steps = 16 * 2 * models[0].epochs * len(x)
+    net, epochs = MODELS[kind].estimator, 100
+    models = [net(units, order, seed / 20, epochs, random_state=seed) for seed in range(16)]
+    steps = 16 * 2 * epochs * len(x)
     together, alone = in_turns(
         timer(lambda: fit_bundle(models, [(x, None)] * 16), steps),
         timer(lambda: [model.fit(x) for model in models], steps),
