@@ -90,7 +90,9 @@ class Step(NamedTuple):
             return last + np.arange(1, count + 1) * usual
         day = last.astype("M8[D]")
         if self.unit == "working day":
-            days = np.busday_offset(day, ahead.round().astype(int), "backward", weekmask(times))
+            days = np.busday_offset(
+                day, ahead.round().astype(int), "backward", weekmask(times).tolist()
+            )
         elif self.unit == "month":
             # The 31st may be a month's end, or the next month's start in a time zone east of UTC.
             recent = times[-12:].astype("M8[D]")
