@@ -62,9 +62,7 @@ class Estimator(Parameters, BaseEstimator):
         sequences : array_like, optional
             In place of `lengths`, each row's sequence id. These survive a split.
         """
-        fresh, series = self._start_fit(X, y, lengths, sequences)
-        fresh._fit(series)
-        self.__dict__ = fresh.__dict__
+        self._fit_afresh(X, y, lengths, sequences)
         return self
 
     def save(self, path: str | PathLike[str]) -> None:
@@ -84,6 +82,15 @@ class Estimator(Parameters, BaseEstimator):
     def _fit(self, series: Series) -> object:
         """Set the learned attributes. `self` is a fresh copy, with checked parameters."""
         raise NotImplementedError
+
+    def _fit_afresh(
+        self, X: Any, y: Any, lengths: Lengths, sequences: ArrayLike | None = None, **options: Any
+    ) -> Any:
+        """Fit a copy, and take its place once it is whole. Returns what `_fit` does."""
+        fresh, series = self._start_fit(X, y, lengths, sequences)
+        outcome = fresh._fit(series, **options)
+        self.__dict__ = fresh.__dict__
+        return outcome
 
     def _start_fit(
         self, X: Any, y: Any, lengths: Lengths, sequences: ArrayLike | None = None

@@ -158,7 +158,7 @@ def fit_bundle(
 
     They may differ in their data's values, β, `detrend`, `init` and seed. If they differ in more,
     or are of a kind that trains alone, this returns nothing and leaves them as they were.
-    Otherwise it returns what `_fit_for_winners` would for each.
+    Otherwise it returns what `_fit` would for each.
     """
     if any(not _can_bundle(model._checked()) for model in models):
         return []

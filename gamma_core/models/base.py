@@ -217,15 +217,9 @@ class GammaModel(NetParameters, TransformerMixin, Estimator):
         return np.array([f"{tap}_{channel}" for tap in taps for channel in channels], object)
 
     def _fit(self, series: Series) -> Integers | None:
+        """Returns the winner at each row, if the fit has had to find them."""
         data, finish = prepare(self, series)
         return finish(self._train(data, np.random.default_rng(self.random_state)))
-
-    def _fit_for_winners(self, X: Any, lengths: Lengths) -> Integers | None:
-        """`fit`, giving the winner at each row where it has had to find them."""
-        fresh, series = self._start_fit(X, None, lengths)
-        winners = fresh._fit(series)
-        self.__dict__ = fresh.__dict__
-        return winners
 
     def _train(self, data: TrainingSet, rng: np.random.Generator) -> Singles:
         """Return the trained units as (unit, tap, channel), in the training set's space."""

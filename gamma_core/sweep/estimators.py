@@ -60,7 +60,7 @@ def unfitted(model: str, params: Params, replicate: int) -> Any:
 def fit(name: str, model: Any, values: np.ndarray, lengths: np.ndarray) -> np.ndarray | None:
     """Returns the winner at each row, if the fit has had to find them."""
     if MODELS[name].is_ours:
-        return model._fit_for_winners(values, lengths)
+        return model._fit_afresh(values, None, lengths)
     call(model, "fit", values, lengths)
     return None
 

@@ -108,9 +108,7 @@ class Forecaster(Estimator):
             A fitted net, or an array of its winner at each row. Its units then carry the local
             models, and a net also gives `order` and `beta` where those are None.
         """
-        fresh, series = self._start_fit(X, y, lengths, sequences)
-        fresh._fit(series, net)
-        self.__dict__ = fresh.__dict__
+        self._fit_afresh(X, y, lengths, sequences, net=net)
         return self
 
     @as_fitted
