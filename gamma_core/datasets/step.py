@@ -90,9 +90,7 @@ class Step(NamedTuple):
             return last + np.arange(1, count + 1) * usual
         day = last.astype("M8[D]")
         if self.unit == "working day":
-            days = np.busday_offset(
-                day, ahead.round().astype(int), "backward", weekmask(times).tolist()
-            )
+            days = np.busday_offset(day, ahead.round().astype(int), "backward", weekmask(times))
         elif self.unit == "month":
             # The 31st may be a month's end, or the next month's start in a time zone east of UTC.
             recent = times[-12:].astype("M8[D]")
@@ -106,8 +104,9 @@ class Step(NamedTuple):
         return days + (last - day)
 
 
-def weekmask(times: NDArray[np.datetime64]) -> NDArray[np.bool_]:
+def weekmask(times: NDArray[np.datetime64]) -> list[bool]:
     """Which days from Monday to Sunday are worked: those on which rows are not rare."""
     counts = np.bincount((times.astype("M8[D]").astype(int) + 3) % 7, minlength=7)
     worked = counts > counts.max() / 4
-    return worked if worked.sum() >= 5 else np.arange(7) < 5
+    week = worked if worked.sum() >= 5 else np.arange(7) < 5
+    return week.tolist()  # NumPy 2.2 warns of an array as a weekmask

@@ -84,8 +84,8 @@ def find_pace(
         if apart > 27 and np.mean(abs((middle - months).astype(int) - 14) <= 4) > 0.95:
             unit, moments = "month", months.astype(float)
             spans = np.diff(moments[measured])[inside]
-        elif working and not week.all() and np.is_busday(days, week.tolist()).mean() > 0.97:
-            steps = np.busday_count(days[:-1], days[1:], week.tolist()).astype(float)
+        elif working and not all(week) and np.is_busday(days, week).mean() > 0.97:
+            steps = np.busday_count(days[:-1], days[1:], week).astype(float)
             note = "Rows are working days: weekends and short holidays do not count as gaps."
             return (
                 Step(1, "working day"),
