@@ -20,7 +20,8 @@ def plan(tasks, seconds=0.1, workers=1, rows=1000):
 
 
 @pytest.mark.parametrize(
-    ("units", "count", "last"), [(200, 44, []), (200, 45, [13]), (9, 38, []), (9, 39, [7])]
+    ("units", "count", "last"),
+    [(200, 44, []), (200, 45, [13]), (200, 48, [16]), (9, 38, []), (9, 39, [7])],
 )
 def test_a_few_left_over_are_trained_alone(units, count, last):
     assert list(map(len, plan(tasks(count, n_units=units)))) == [16, 16, *last]
